@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test lint format phrasebook reference
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(INSTALLED)
+	@set -e; for type in framework1 framework2; do \
+	    printf '\n== %s ==\n' $$type; \
+	    $(BIN)/s2s train --config configs/demo.yaml --set model.type=$$type --output runs/demo-$$type; \
+	    echo; \
+	    $(BIN)/s2s translate --model runs/demo-$$type < data/phrasebook/examples.zh | paste data/phrasebook/examples.zh -; \
+	    echo; \
+	    $(BIN)/s2s eval --model runs/demo-$$type; \
+	done
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+phrasebook: $(INSTALLED)
+	$(BIN)/python -m s2s_cli.corpus.phrasebook data/phrasebook
+
+reference: $(INSTALLED)
+	$(BIN)/python -m s2s_cli.config.reference > docs/config.md

@@ -1,0 +1,21 @@
+# The synthetic Chinese-English phrasebook. `make demo` trains both frameworks on it.
+demo: true
+data:
+  source_lang: zh
+  target_lang: en
+  root: ../data/phrasebook
+  train: train.tsv
+  valid: valid.tsv
+  test: test.tsv
+tokenizer:
+  source: {type: char}
+  target: {type: word}
+model:
+  type: framework1
+  hidden_size: 192
+  embedding_size: 64
+  dropout: 0
+  word_dropout: 0
+training:
+  epochs: 8
+  batch_tokens: 1000

@@ -1,0 +1,3 @@
+from s2s_cli.cli.app import main
+
+main()

@@ -1,0 +1,31 @@
+"""s2s train"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from s2s_cli.cli.options import ConfigFile, Overrides
+
+
+def command(
+    config: ConfigFile,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run's folder. Default: runs/<config name>.")
+    ] = None,
+    overrides: Overrides = None,
+    restart: Annotated[bool, typer.Option("--restart", help="Move the folder's old run aside and start anew.")] = False,
+) -> None:
+    """Train a model. The same command resumes.
+
+    Example: s2s train --config configs/multi30k.yaml --set training.time=5m
+    """
+    started = time.monotonic()
+    from s2s_cli.config.loading import load_config
+    from s2s_cli.storage.discovery import RUNS_FOLDER
+    from s2s_cli.training.run import train
+
+    settings = load_config(config, overrides or [])
+    if signal := train(settings, output or RUNS_FOLDER / config.stem, restart=restart, started=started):
+        raise typer.Exit(128 + signal)

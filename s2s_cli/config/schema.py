@@ -1,0 +1,248 @@
+"""Every setting, with its default and its description. `None` in a size means "chosen from the data"."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
+
+
+def _seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    units = {"h": 3600, "m": 60, "s": 1}
+    part = r"(\d+(?:\.\d+)?) ?(h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?"
+    if not re.fullmatch(f"(?:{part})+", value.lower()):
+        raise ValueError(f"'{value}' is no duration. Give a unit, as in 90s, 5m or 1h30m")
+    return sum(float(amount) * units[unit[0]] for amount, unit in re.findall(part, value.lower()))
+
+
+def _listed(value: object) -> object:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+T = TypeVar("T")
+Count = Annotated[int, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Duration = Annotated[Positive, BeforeValidator(_seconds)]
+Text = Annotated[str, Field(min_length=1)]
+Sha256 = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class CorpusConfig(Section):
+    source: Text | None = None
+    """A file of source sentences, one on each line."""
+    target: Text | None = None
+    """The file of their translations, line for line."""
+    path: Text | None = None
+    """Instead of those two, a tab-separated table. A bare file name means this key."""
+    columns: list[str] | None = None
+    """What the table's columns hold: `source`, `target`, or any other word for a column to ignore."""
+    source_sha256: Sha256 | None = None
+    """The checksum of `source`, verified if it is downloaded."""
+    target_sha256: Sha256 | None = None
+    """The checksum of `target`, verified if it is downloaded."""
+    sha256: Sha256 | None = None
+    """The checksum of `path`, verified if it is downloaded."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_path(cls, value: object) -> object:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        as_table = self.path or self.columns or self.sha256
+        as_files = self.source or self.target or self.source_sha256 or self.target_sha256
+        if (as_table and as_files) or not (self.path or (self.source and self.target)):
+            raise ValueError("give either source and target (two files) or path (one table), with its own keys")
+        if self.columns is not None and not self.columns.count("source") == self.columns.count("target") == 1:
+            raise ValueError("columns must name source once and target once, as in [target, source]")
+        return self
+
+    def files(self) -> list[tuple[str, str | None]]:
+        """The table, or the source and the target file, each with its checksum."""
+        files = [
+            (self.path, self.sha256),
+            (self.source, self.source_sha256),
+            (self.target, self.target_sha256),
+        ]
+        return [(name, sha256) for name, sha256 in files if name]
+
+
+Corpora = Annotated[list[CorpusConfig], BeforeValidator(_listed)]
+
+
+class DataConfig(Section):
+    source_lang: Text
+    """The code of the language to translate from."""
+    target_lang: Text
+    """The code of the language to translate into. It chooses BLEU's tokenizer."""
+    train: Corpora
+    """The training corpus, or a list of them."""
+    valid: Corpora = []
+    """The validation corpus. If absent, 5% of the training sources, at most 1,000, are held out."""
+    test: Corpora = []
+    """The corpus that a bare `s2s eval` scores."""
+    root: str = "."
+    """The folder or URL that file names are relative to. It is itself relative to the config file."""
+    encoding: str = "utf-8"
+    """The encoding of files that have no byte order mark."""
+    max_length: Count = 200
+    """Training pairs with more tokens than this on either side are dropped."""
+
+    def locate(self, name: str) -> str:
+        """The full path or URL of a corpus file."""
+        if is_url(name):
+            return name
+        path = Path(name).expanduser()
+        if is_url(self.root) and not path.is_absolute():
+            return f"{self.root.rstrip('/')}/{quote(name)}"
+        return str(self.root / path)
+
+
+class VocabularyConfig(Section):
+    type: Literal["bpe", "unigram", "word", "char"] = "bpe"
+    """SentencePiece subwords (`bpe`, `unigram`), words and punctuation marks, or characters."""
+    vocab_size: Count | None = None
+    """The most tokens, the four special ones included. If absent, it follows from the text."""
+
+
+class TokenizerConfig(VocabularyConfig):
+    joint: bool = False
+    """One vocabulary for both languages instead of one each."""
+    source: VocabularyConfig | None = None
+    """`type` and `vocab_size` for the source side alone."""
+    target: VocabularyConfig | None = None
+    """`type` and `vocab_size` for the target side alone."""
+
+    @model_validator(mode="after")
+    def _joint_has_no_sides(self) -> Self:
+        if self.joint and (self.source or self.target):
+            raise ValueError("a joint vocabulary has no settings by side. Remove joint, or source and target")
+        return self
+
+    def side(self, name: Literal["source", "target"]) -> VocabularyConfig:
+        own: VocabularyConfig | None = getattr(self, name)
+        overrides = own.model_dump(exclude_unset=True) if own else {}
+        return VocabularyConfig(**{"type": self.type, "vocab_size": self.vocab_size, **overrides})
+
+
+class ModelConfig(Section):
+    type: Literal["framework1", "framework2"] = "framework2"
+    """`framework1` (Sutskever) starts the decoder from c; `framework2` (Cho) feeds c to every step."""
+    cell: Literal["rnn", "lstm", "gru", "cho"] = "gru"
+    """The recurrent cell. `gru` is torch's; `cho` is the gated unit exactly as Cho et al. wrote it."""
+    layers: Count = 1
+    """The depth of the encoder, and of the decoder."""
+    hidden_size: Count | None = None
+    """The width of the recurrent layers. If absent, it follows from the corpus and the budget."""
+    embedding_size: Count | None = None
+    """The width of the embeddings. If absent, it follows from the corpus and the budget."""
+    context: Literal["last", "projected"] = "last"
+    """c is the encoder's final state, or a projection of it."""
+    context_size: Count | None = None
+    """The size of a projected c, and so of framework 1's decoder. If absent, `hidden_size`."""
+    reverse_source: bool = True
+    """The encoder reads the source backwards."""
+    output: Literal["tied", "linear", "maxout"] = "tied"
+    """How logits are made: through the target embeddings, by Sutskever's one matrix, or by Cho's maxout."""
+    maxout_size: Count = 500
+    """The number of maxout units, each the larger of a pair."""
+    dropout: Share | None = None
+    """Dropout on embeddings and on each layer's output. If absent, it follows from the corpus and the budget."""
+    word_dropout: Share | None = None
+    """The share of input tokens hidden in training. If absent, it follows from the corpus and the budget."""
+    init: Literal["scaled", "uniform", "normal"] = "scaled"
+    """Initial weights: scaled to each layer; uniform in ±`init_scale`; or normal with that deviation and
+    orthogonal recurrent matrices."""
+    init_scale: Positive = 0.08
+    """The scale of `uniform` and `normal` initial weights."""
+
+    @model_validator(mode="after")
+    def _size_needs_projection(self) -> Self:
+        if self.context_size and self.context != "projected":
+            raise ValueError("context_size needs context: projected")
+        return self
+
+
+class TrainingConfig(Section):
+    time: Duration | None = None
+    """The wall-clock budget of the whole command, such as `90s`, `5m` or `1h30m`."""
+    epochs: Positive | None = None
+    """The budget in passes over the data."""
+    steps: Count | None = None
+    """The budget in updates. Of several budgets the first spent counts; with none, `patience` decides."""
+    patience: Count = 3
+    """With no budget: after this many validations without a lower loss, training anneals and stops."""
+    seed: Annotated[int, Field(ge=0)] = 1
+    """Seeds the initial weights, the order of batches and dropout."""
+    batch_tokens: Count | None = None
+    """Tokens in a batch, counting each pair's longer side. If absent, it follows from the corpus and the budget."""
+    batch_sentences: Count | None = None
+    """Pairs in a batch, instead of `batch_tokens`."""
+    accumulate: Count = 1
+    """Batches in one update."""
+    optimizer: Literal["muon", "adamw", "sgd", "adadelta"] = "muon"
+    """`muon` is Muon on the hidden matrices and AdamW on the rest."""
+    learning_rate: Positive | None = None
+    """The peak rate. If absent, one that suits the optimiser."""
+    weight_decay: Annotated[float, Field(ge=0)] | None = None
+    """Weight decay of the hidden matrices. If absent, one that suits the optimiser."""
+    schedule: Literal["linear", "constant", "halving"] = "linear"
+    """`linear` falls to zero as the budget ends; `halving` halves every half epoch from `halve_after` on."""
+    halve_after: Annotated[float, Field(ge=0)] = 5
+    """Epochs at the full rate under the `halving` schedule."""
+    warmup_steps: Annotated[int, Field(ge=0)] = 30
+    """Updates over which the rate rises from zero."""
+    label_smoothing: Share = 0.1
+    """The share of each target's probability that is spread over the vocabulary."""
+    loss_per: Literal["token", "sentence"] = "token"
+    """What the summed loss of an update is divided by."""
+    clip_norm: Positive | None = 1.0
+    """The largest norm of the gradient; `null` for no clipping."""
+    validate_every: Count | None = None
+    """Updates between validations. If absent, enough to keep validation under a tenth of the run."""
+    bleu_tokenizer: str | None = None
+    """sacreBLEU's tokenizer for validation and `s2s eval`. If absent, the one for `target_lang`."""
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    """`cpu`, `cuda` or `cuda:N`. `auto` takes CUDA if there is any."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """The precision of matrix products. `auto` takes bf16 where the hardware has it."""
+
+    @model_validator(mode="after")
+    def _one_batch_size(self) -> Self:
+        if self.batch_tokens and self.batch_sentences:
+            raise ValueError("give batch_tokens or batch_sentences, not both")
+        return self
+
+
+class Config(Section):
+    data: DataConfig
+    tokenizer: TokenizerConfig = TokenizerConfig()
+    model: ModelConfig = ModelConfig()
+    training: TrainingConfig = TrainingConfig()
+    demo: bool = False
+    """Marks a demonstration. Commands without `--model` use its run only when there is no other."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections(cls, value: Any) -> Any:
+        """A section whose lines are all commented out is null in YAML."""
+        return {key: part for key, part in value.items() if part is not None or key not in cls.model_fields}
+
+
+def resolved(setting: T | None) -> T:
+    """A setting that `defaults.resolve` has filled in by now."""
+    assert setting is not None, "the config has not been resolved"
+    return setting

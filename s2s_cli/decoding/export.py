@@ -1,0 +1,121 @@
+"""Exports a model's encoder and its decoding step as ONNX graphs.
+
+The graphs name the weights but do not hold them. So they are small, and are exported once, before training.
+"""
+
+import logging
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from s2s_cli.config.schema import ModelConfig
+from s2s_cli.decoding.onnx_engine import placeholder
+from s2s_cli.decoding.torch_engine import next_tokens
+from s2s_cli.models import build_model
+from s2s_cli.models.base import Model, State
+from s2s_cli.models.cells import CellState, ChoEncoder, Gru, Lstm, RecurrentLayer, Rnn
+from s2s_cli.storage.model_folder import GRAPH_FILES, ModelFolder
+from s2s_cli.text.tokenizer import END
+
+OPSET = 20
+
+
+def export_graphs(folder: ModelFolder) -> dict[str, bytes]:
+    model = build_model(ModelConfig(**folder.description.model), folder.tokenizers).eval()
+    source = torch.full((2, 3), END)
+    with torch.no_grad():
+        state = model.encode(source)
+    caches = [f"cache_{number}" for number in range(len(state.cache))]
+    names = [f"memory_{number}" for number in range(len(state.memory))] + caches
+    for name, layer in model.named_modules():
+        if name.startswith("encoder.") and isinstance(layer, RecurrentLayer):
+            layer.forward = partial(_as_onnx_operator, layer)  # type: ignore[method-assign,assignment]
+
+    def encode(source: Tensor) -> list[Tensor]:
+        memory, cache = model.encode(source)
+        return [*memory, *cache]
+
+    def step(tokens: Tensor, *tensors: Tensor) -> list[Tensor]:
+        memories = len(state.memory)
+        chosen, after = next_tokens(model, tokens, State(tensors[:memories], tensors[memories:]))
+        return [chosen, *after.cache]
+
+    step_inputs = {"tokens": source[:, 0], **dict(zip(names, (*state.memory, *state.cache), strict=True))}
+    graphs = (
+        _export(model, encode, {"source": source}, names),
+        _export(model, step, step_inputs, ["next_tokens", *(f"next_{name}" for name in caches)]),
+    )
+    for graph in graphs:
+        onnx.helper.set_model_props(graph, {"identity": folder.identity})
+    return {name: graph.SerializeToString() for name, graph in zip(GRAPH_FILES, graphs, strict=True)}
+
+
+class _Function(nn.Module):
+    """The exporter takes a module, and names each weight by its path from there."""
+
+    def __init__(self, model: Model, function: Callable[..., list[Tensor]]) -> None:
+        super().__init__()
+        self.model = model
+        self.function = function
+
+    def forward(self, inputs: list[Tensor]) -> list[Tensor]:
+        return self.function(*inputs)
+
+
+def _export(
+    model: Model, function: Callable[..., list[Tensor]], inputs: dict[str, Tensor], outputs: Sequence[str]
+) -> onnx.ModelProto:
+    free = torch.export.Dim.DYNAMIC
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            _Function(model, function).eval(),
+            ([tensor.clone() for tensor in inputs.values()],),
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_shapes=([{0: free, 1: free} if name == "source" else {0: free} for name in inputs],),
+            opset_version=OPSET,
+            optimize=False,  # it would fold the weights' present values into the graph
+            verbose=False,
+        )
+    assert program is not None
+    graph: onnx.ModelProto = program.model_proto
+    _strip(graph)
+    return graph
+
+
+def _strip(model: onnx.ModelProto) -> None:
+    """Remove the weights' values, and the exporter's notes, which hold local paths."""
+    graph = model.graph
+    for weight in graph.initializer:
+        onnx.external_data_helper.set_external_data(weight, placeholder(weight.name))
+        weight.ClearField("raw_data")
+    parts: list[Any] = [graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
+        part.ClearField("metadata_props")
+    graph.ClearField("value_info")
+
+
+def _as_onnx_operator(layer: RecurrentLayer, x: Tensor, lengths: Tensor) -> tuple[Tensor, CellState]:
+    """An encoder layer as one RNN, LSTM or GRU node: a Python loop cannot be exported for any length."""
+    operator = {Rnn: "RNN", Lstm: "LSTM", Gru: "GRU", ChoEncoder: "GRU"}[type(layer)]
+    attributes: dict[str, Any] = {"hidden_size": layer.size}
+    recurrent_bias = torch.zeros_like(layer.input.bias)
+    if isinstance(layer, Gru):
+        attributes["linear_before_reset"], recurrent_bias = 1, layer.recurrent_bias
+    weights = [layer.input.weight, layer.recurrent, torch.cat([layer.input.bias, recurrent_bias])]
+    rows, steps = x.shape[:2]
+    outputs, *state = torch.onnx.ops.symbolic_multi_out(
+        operator,
+        [x.transpose(0, 1), *(weight[None] for weight in weights), lengths.int()],
+        attributes,
+        dtypes=[torch.float32] * (1 + layer.state_parts),
+        shapes=[(steps, 1, rows, layer.size), *[(1, rows, layer.size)] * layer.state_parts],
+        version=OPSET,
+    )
+    return outputs[:, 0].transpose(0, 1), tuple(part[0] for part in state)

@@ -1,0 +1,76 @@
+"""The engine for CPUs: ONNX Runtime, which starts ten times as fast as torch is imported."""
+
+import logging
+import os
+from typing import Any
+
+import onnxruntime
+from numpy.typing import NDArray
+
+from s2s_cli.decoding.search import Ids
+from s2s_cli.errors import UserError
+from s2s_cli.storage.model_folder import GRAPH_FILES, ModelFolder, Weights
+
+log = logging.getLogger(__name__)
+
+Tensors = dict[str, NDArray[Any]]  # by their names as inputs of the decoder graph
+WEIGHT_PREFIX = "model."  # before a weight's name in a graph
+
+
+def placeholder(weight_name: str) -> str:
+    """What a graph holds in place of a weight's values."""
+    return f"{weight_name}.supplied"
+
+
+class OnnxEngine:
+    # One single-threaded batch on each core is much faster than all cores on one batch.
+    workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    batch_tokens = 2048
+
+    def __init__(self, folder: ModelFolder) -> None:
+        self._weights = folder.load_weights()  # sessions use this memory without owning it
+        graphs = _read_graphs(folder)
+        self._encoder, self._decoder = (_session(folder, name, graphs[name], self._weights) for name in GRAPH_FILES)
+        self._state_names = [output.name for output in self._encoder.get_outputs()]
+        self._cache_names = [output.name.removeprefix("next_") for output in self._decoder.get_outputs()[1:]]
+
+    def start(self, source: Ids) -> Tensors:
+        return dict(zip(self._state_names, self._encoder.run(None, {"source": source}), strict=True))
+
+    def step(self, tokens: Ids, state: Tensors) -> tuple[Ids, Tensors]:
+        chosen, *cache = self._decoder.run(None, {"tokens": tokens, **state})
+        return chosen, state | dict(zip(self._cache_names, cache, strict=True))
+
+    def select(self, state: Tensors, rows: Ids) -> Tensors:
+        return {name: tensor[rows] for name, tensor in state.items()}
+
+
+def _read_graphs(folder: ModelFolder) -> dict[str, bytes]:
+    if folder.has_graphs():
+        return {name: (folder.path / name).read_bytes() for name in GRAPH_FILES}
+    log.info(f"Exporting the graphs of {folder.path}")
+    from s2s_cli.decoding.export import export_graphs
+
+    graphs = export_graphs(folder)
+    try:
+        folder.save_graphs(graphs)
+    except UserError as error:  # a read-only model still translates
+        log.info(error)
+    return graphs
+
+
+def _session(folder: ModelFolder, name: str, graph: bytes, weights: Weights) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    # ONNX Runtime refuses weights that a graph does not name, and has no way to list those that it does.
+    names = [name for name in weights if placeholder(WEIGHT_PREFIX + name).encode() in graph]
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]
+    options.add_external_initializers([WEIGHT_PREFIX + name for name in names], values)
+    try:
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
+        if session.get_modelmeta().custom_metadata_map.get("identity") != folder.identity:
+            raise ValueError("it belongs to another model")
+    except Exception as error:  # ONNX Runtime's errors have no closer common base
+        raise UserError(f"Cannot use {folder.path / name}: {error}. Delete it to have it exported again.") from error
+    return session

@@ -1,0 +1,72 @@
+"""Chooses the device and the precision, and tunes the process for them."""
+
+import ctypes
+import math
+import platform
+import re
+from dataclasses import dataclass
+
+import torch
+
+from s2s_cli.errors import UserError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bf16: bool
+
+    @classmethod
+    def choose(cls, device: str, precision: str) -> "Hardware":
+        found = find_device(device)
+        return cls(found, _has_bf16(found) if precision == "auto" else precision == "bf16")
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.bf16 else torch.float32
+
+    def autocast(self) -> torch.autocast:
+        """Runs matrix products in the chosen precision. Weights and recurrent states stay in fp32."""
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+
+    @property
+    def nominal_flops(self) -> float:
+        """Roughly what training achieves in a second. It is not measured, so that sizes are repeatable."""
+        if self.device.type == "cuda":
+            return 3e12
+        return (130e9 if self.bf16 else 50e9) * math.pow(min(torch.get_num_threads(), 16), 0.8)
+
+    def __str__(self) -> str:
+        is_cuda = self.device.type == "cuda"
+        name = torch.cuda.get_device_name(self.device) if is_cuda else f"{torch.get_num_threads()} CPU threads"
+        return f"{name} in {'bf16' if self.bf16 else 'fp32'}"
+
+
+def find_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+        raise UserError(f"Unknown device '{name}'. Choose cpu, cuda or cuda:N.")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise UserError(f"There is no device {name}: PyTorch sees {torch.cuda.device_count()} GPUs. Use cpu.")
+    return device
+
+
+def _has_bf16(device: torch.device) -> bool:
+    """In hardware. Emulated bf16 is many times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    has_instructions = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    # oneDNN has the last word, since ONEDNN_MAX_CPU_ISA can forbid those instructions.
+    return has_instructions and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def tune_for_training() -> None:
+    torch.set_flush_denormal(True)  # tiny probabilities and gradients otherwise take the processor's slow path
+    if platform.libc_ver()[0] == "glibc":
+        # glibc returns each large block to the kernel, and every step then pays to fault its pages in again.
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_threshold, 1 << 25)

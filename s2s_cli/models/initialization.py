@@ -1,0 +1,57 @@
+"""Initial weights: ours, Sutskever's and Cho's."""
+
+import torch
+from torch import nn
+
+from s2s_cli.config.schema import ModelConfig
+from s2s_cli.models.cells import Lstm, RecurrentLayer, Rnn
+
+LONGEST_MEMORY = 15  # tokens
+
+
+@torch.no_grad()
+def initialize(model: nn.Module, config: ModelConfig) -> None:
+    for module in model.modules():
+        if config.init == "scaled":
+            _scaled(module)
+        elif not isinstance(module, nn.LayerNorm):
+            _as_in_the_papers(module, config)
+
+
+def _scaled(module: nn.Module) -> None:
+    """Linear layers keep torch's own initial weights."""
+    if isinstance(module, nn.Embedding):
+        module.weight.normal_(std=module.embedding_dim**-0.5)
+    elif isinstance(module, RecurrentLayer):
+        for parameter in module.parameters():
+            parameter.uniform_(-(module.size**-0.5), module.size**-0.5)
+        if not isinstance(module, Rnn):
+            _spread_memory_spans(module)
+
+
+def _spread_memory_spans(layer: RecurrentLayer) -> None:
+    """Bias the gates so that units start out remembering for different numbers of tokens.
+
+    This is chrono initialisation (Tallec and Ollivier 2018). With unbiased gates a state halves at each
+    token, and much of a short training goes into learning to carry a sentence as far as c.
+    """
+    biases = layer.input.bias.chunk(layer.gates)
+    keep = torch.empty(layer.size).uniform_(1, LONGEST_MEMORY).log()
+    if isinstance(layer, Lstm):
+        biases[0].copy_(-keep)
+        biases[2].copy_(keep)
+    else:
+        biases[0].copy_(keep)
+
+
+def _as_in_the_papers(module: nn.Module, config: ModelConfig) -> None:
+    for parameter in module.parameters(recurse=False):
+        if config.init == "uniform":
+            parameter.uniform_(-config.init_scale, config.init_scale)
+        elif parameter.ndim == 1:
+            parameter.zero_()
+        elif isinstance(module, RecurrentLayer):
+            for matrix in parameter.chunk(module.gates):
+                nn.init.orthogonal_(matrix)
+        else:
+            parameter.normal_(std=config.init_scale)

@@ -1,0 +1,1 @@
+"""Model folders and run folders on disk."""

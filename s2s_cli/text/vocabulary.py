@@ -1,0 +1,92 @@
+"""Learns vocabularies from training text."""
+
+import io
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+import sentencepiece
+
+from s2s_cli.config.schema import TokenizerConfig, VocabularyConfig
+from s2s_cli.errors import UserError
+from s2s_cli.text.tokenizer import (
+    END,
+    PAD,
+    SPECIAL_TOKENS,
+    START,
+    UNK,
+    Lexicon,
+    Subwords,
+    Tokenizer,
+    Tokenizers,
+    split,
+)
+
+log = logging.getLogger(__name__)
+
+MAX_WORDS = 30_000
+
+
+def build_tokenizers(config: TokenizerConfig, sources: Sequence[str], targets: Sequence[str]) -> Tokenizers:
+    if config.joint:
+        joint = _build("joint", config, [*sources, *targets])
+        return Tokenizers(joint, joint)
+    return Tokenizers(
+        _build("source", config.side("source"), sources), _build("target", config.side("target"), targets)
+    )
+
+
+def _build(side: str, config: VocabularyConfig, sentences: Sequence[str]) -> Tokenizer:
+    kind, size = config.type, config.vocab_size
+    alphabet = sorted(set("".join(sentences)) | {" "})
+    smallest = len(SPECIAL_TOKENS) + (1 if kind == "word" else len(alphabet))
+    if size is not None and size < smallest:
+        raise UserError(
+            f"A {side} vocabulary of {size} is too small for the {len(alphabet)} distinct characters of this "
+            f"text. The smallest vocab_size that works is {smallest}; leave it out to have one chosen."
+        )
+    tokenizer: Tokenizer
+    if kind == "char":
+        tokenizer = Lexicon(kind, alphabet)
+    elif kind == "word":
+        counts = Counter(word for sentence in sentences for word in split(kind, sentence))
+        frequent = counts.most_common((size or MAX_WORDS) - len(SPECIAL_TOKENS))
+        tokenizer = Lexicon(kind, [word for word, _ in frequent])
+    else:
+        tokenizer = _learn_subwords(kind, sentences, alphabet, size or smallest + _subword_count(sentences))
+    if size is not None and len(tokenizer) < size:
+        log.info(f"The {side} vocabulary shrinks from {size} to {len(tokenizer)}: the text has no more tokens.")
+    return tokenizer
+
+
+def _subword_count(sentences: Sequence[str]) -> int:
+    """Subwords to learn beyond single characters. It grows as distinct words do, with the root of the text."""
+    size = sum(len(sentence.encode()) for sentence in sentences)
+    return min(16_000, round(2.2 * size**0.5))
+
+
+def _learn_subwords(kind: str, sentences: Sequence[str], alphabet: Sequence[str], size: int) -> Subwords:
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        # The trainer skips very long lines and the spellings of special tokens. Listing the alphabet
+        # gives their characters a token all the same.
+        sentence_iterator=iter([*sentences, *alphabet]),
+        model_writer=model,
+        model_type=kind,
+        vocab_size=size,
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        normalization_rule_name="identity",  # the default would turn ，into , and m² into m2 for good
+        split_digits=True,
+        num_threads=4,  # fixed, because a unigram model depends on it
+        minloglevel=2,
+        pad_id=PAD,
+        unk_id=UNK,
+        bos_id=START,
+        eos_id=END,
+        pad_piece=SPECIAL_TOKENS[PAD],
+        unk_piece=SPECIAL_TOKENS[UNK],
+        bos_piece=SPECIAL_TOKENS[START],
+        eos_piece=SPECIAL_TOKENS[END],
+    )
+    return Subwords(kind, model.getvalue())

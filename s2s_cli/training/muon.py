@@ -1,0 +1,63 @@
+"""Muon (Jordan et al. 2024): momentum, with each matrix's update made nearly orthogonal.
+
+`torch.optim.Muon` always iterates in bf16, which is many times slower on processors without it.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# Each triple maps a singular value s to a s + b s³ + c s⁵. From Polar Express (Amsel et al. 2025).
+POLYNOMIALS = [
+    (8.2872, -23.5959, 17.3004),
+    (4.1071, -2.9478, 0.5448),
+    (3.9487, -2.9089, 0.5518),
+    (3.3184, -2.4885, 0.5100),
+]
+MOMENTUM = 0.9
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            for matrix in group["params"]:
+                state = self.state[matrix]
+                if not state:
+                    state["momentum"] = torch.zeros_like(matrix)
+                momentum = state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+                update = orthogonalize(matrix.grad.lerp_(momentum, MOMENTUM).to(self.dtype))  # Nesterov
+                size_of_adamw_update = 0.2 * max(matrix.shape) ** 0.5
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.sub_(update, alpha=group["lr"] * size_of_adamw_update)
+
+
+def orthogonalize(x: Tensor) -> Tensor:
+    """Newton-Schulz iteration: x with its singular values moved towards 1.
+
+    In fp32 all steps are taken on the small matrix x xᵀ, and x is multiplied once. bf16 is too coarse
+    for that, so there x is brought up to date after every step.
+    """
+    tall = x.shape[0] > x.shape[1]
+    rounds = [POLYNOMIALS] if x.dtype == torch.float32 else [[polynomial] for polynomial in POLYNOMIALS]
+    for number, polynomials in enumerate(rounds):
+        gram = x.T @ x if tall else x @ x.T
+        # No singular value may start above 1.
+        norm = (1.02 * gram.norm() + 1e-30) if number == 0 else 1.0
+        product = _newton_schulz(gram / norm, polynomials) * norm**-0.5
+        x = x @ product.T if tall else product @ x
+    return x
+
+
+def _newton_schulz(gram: Tensor, polynomials: list[tuple[float, float, float]]) -> Tensor:
+    """The matrix that takes x through the given steps, from x xᵀ alone."""
+    (a, b, c), *rest = polynomials
+    factor = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+    factor.diagonal().add_(a)
+    return _newton_schulz(factor @ gram @ factor, rest) @ factor if rest else factor

@@ -1,0 +1,71 @@
+"""The optimisers of a config, behind one step and one named state."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from s2s_cli.config.schema import TrainingConfig, resolved
+from s2s_cli.training.muon import Muon
+
+Group = dict[str, Any]
+
+EMBEDDING_RATE = 2.5  # times the learning rate, under AdamW: a row gets a gradient only now and then
+
+
+class Optimizer:
+    def __init__(self, model: nn.Module, config: TrainingConfig, dtype: torch.dtype) -> None:
+        self._parameters = dict(model.named_parameters())
+        self._clip_norm = config.clip_norm
+        self._parts = _build(model, config, dtype)
+        self._peak_rates = [(group, group["lr"]) for part in self._parts for group in part.param_groups]
+
+    def gradient_norm(self) -> float:
+        return float(nn.utils.get_total_norm([p.grad for p in self._parameters.values() if p.grad is not None]))
+
+    def step(self, rate_factor: float, gradient_norm: float) -> None:
+        """Clip the gradients, update, and clear them."""
+        if self._clip_norm and gradient_norm > self._clip_norm:
+            nn.utils.clip_grads_with_norm_(self._parameters.values(), self._clip_norm, torch.tensor(gradient_norm))
+        for group, peak in self._peak_rates:
+            group["lr"] = peak * rate_factor
+        for part in self._parts:
+            part.step()
+            part.zero_grad()
+
+    def state(self) -> dict[str, Tensor]:
+        """Keyed `parameter/slot`, so that a checkpoint does not depend on the order of parameters."""
+        return {
+            f"{name}/{slot}": tensor
+            for name, parameter in self._parameters.items()
+            for part in self._parts
+            for slot, tensor in part.state.get(parameter, {}).items()
+        }
+
+    def load_state(self, tensors: Mapping[str, Tensor]) -> None:
+        slots: defaultdict[Tensor, dict[str, Tensor]] = defaultdict(dict)
+        for key, tensor in tensors.items():
+            name, slot = key.split("/")
+            slots[self._parameters[name]][slot] = tensor.to(self._parameters[name].device, copy=True)
+        for part in self._parts:
+            part.state.update({p: slots[p] for group in part.param_groups for p in group["params"]})
+
+
+def _build(model: nn.Module, config: TrainingConfig, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+    rate, decay = resolved(config.learning_rate), resolved(config.weight_decay)
+    embeddings = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
+    matrices = [p for p in model.parameters() if p.ndim == 2 and all(p is not weight for weight in embeddings)]
+    vectors = [p for p in model.parameters() if p.ndim < 2]
+
+    decayed: Group = {"params": matrices, "weight_decay": decay}
+    if config.optimizer == "sgd":
+        return [torch.optim.SGD([decayed, {"params": embeddings + vectors}], rate)]
+    if config.optimizer == "adadelta":
+        return [torch.optim.Adadelta([decayed, {"params": embeddings + vectors}], rate, rho=0.95, eps=1e-6)]
+    groups: list[Group] = [{"params": embeddings, "lr": EMBEDDING_RATE * rate}, {"params": vectors}]
+    if config.optimizer == "adamw":
+        groups.append(decayed)
+    adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
+    return [adamw] if config.optimizer == "adamw" else [adamw, Muon(matrices, rate, decay, dtype)]

@@ -1,0 +1,46 @@
+"""Loss and BLEU on the validation set."""
+
+from typing import NamedTuple
+
+from s2s_cli.decoding.torch_engine import TorchEngine
+from s2s_cli.decoding.translator import Translator
+from s2s_cli.evaluation.metrics import Scorer
+from s2s_cli.models.base import Model
+from s2s_cli.storage.model_folder import ModelFolder
+from s2s_cli.training.loss import negative_log_likelihood
+from s2s_cli.training.preparation import Prepared
+
+SAMPLES = 3
+BATCH_TOKENS = 2048
+# Validating a token costs about as much as training on this many. Saving counts as a few more tokens.
+RELATIVE_COST = 1.5
+SAVING_TOKENS = 3000
+
+
+class Validation(NamedTuple):
+    loss: float
+    bleu: float
+    samples: list[tuple[str, str]]  # source and translation
+
+
+class Validator:
+    def __init__(self, model: Model, folder: ModelFolder, data: Prepared) -> None:
+        self._model = model
+        self._examples = data.valid
+        self._sources = [pair.source for pair in data.valid_pairs]
+        self._scorer = Scorer([[pair.target for pair in data.valid_pairs]], folder.description.bleu_tokenizer)
+        self._translator = Translator(folder, TorchEngine(model))
+
+    @property
+    def cost_in_tokens(self) -> float:
+        """Counted and not timed, so that a run of so many steps always validates at the same ones."""
+        return RELATIVE_COST * self._examples.tokens + SAVING_TOKENS
+
+    def run(self) -> Validation:
+        self._model.eval()
+        batches = map(self._examples.batch, self._examples.plan([0], BATCH_TOKENS))
+        loss = sum(float(negative_log_likelihood(self._model, batch)) for batch in batches)
+        translations = self._translator.translate(self._sources)
+        self._model.train()
+        samples = list(zip(self._sources[:SAMPLES], translations, strict=False))
+        return Validation(loss / self._examples.tokens, self._scorer.bleu(translations), samples)

@@ -1,0 +1,30 @@
+import pytest
+from helpers import ARCHITECTURES, ok, sets, write_task
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("S2S_MODEL", raising=False)
+    monkeypatch.setenv("S2S_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def task(tmp_path, monkeypatch):
+    """A tiny config in the current folder. Its runs skip the export, which would be most of their time."""
+    monkeypatch.setattr("s2s_cli.decoding.export.export_graphs", lambda folder: {})
+    return write_task(tmp_path)
+
+
+@pytest.fixture(scope="session", params=ARCHITECTURES)
+def trained(request, tmp_path_factory):
+    """A finished run that has learnt the tiny task. Tests copy it before they change it."""
+    folder = tmp_path_factory.mktemp(request.param)
+    config = write_task(folder, pairs=1500)
+    settings = sets(f"model.type={request.param}", "training.steps=350", "training.validate_every=175")
+    ok("train", "--config", config, "--output", folder / "run", *settings)
+    return folder / "run"

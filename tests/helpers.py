@@ -1,0 +1,103 @@
+"""What several test files share: tiny models, a tiny task, and the command line."""
+
+import io
+import random
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import torch
+
+from s2s_cli.cli.app import main
+from s2s_cli.config.schema import ModelConfig
+from s2s_cli.models import build_model
+from s2s_cli.text.tokenizer import Lexicon, Tokenizers
+
+ROOT = Path(__file__).parent.parent
+ARCHITECTURES = ["framework1", "framework2"]
+CELLS = ["rnn", "lstm", "gru", "cho"]
+S2S = [sys.executable, "-m", "s2s_cli"]
+
+LETTERS = Tokenizers(Lexicon("char", "abcdefgh"), Lexicon("char", "ABCDEFGHIJ"))
+
+
+def model_config(**settings):
+    sizes = {"hidden_size": 7, "embedding_size": 5, "maxout_size": 3, "dropout": 0, "word_dropout": 0}
+    return ModelConfig(**sizes | settings)
+
+
+def random_model(config, tokenizers=LETTERS):
+    """Every weight is random and large, biases and gains too, so that a missing term shows."""
+    torch.manual_seed(0)
+    model = build_model(config, tokenizers).eval()
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    return model
+
+
+DIGITS = dict(zip("一二三四五六", ["one", "two", "three", "four", "five", "six"], strict=True))
+TINY_CONFIG = """\
+data: {source_lang: zh, target_lang: en, train: train.tsv}
+model: {type: framework1, hidden_size: 48, embedding_size: 24, dropout: 0.1, word_dropout: 0.02}
+training: {steps: 12, batch_tokens: 300, validate_every: 4, warmup_steps: 5, learning_rate: 0.01, device: cpu}
+"""
+
+
+def write_task(folder, pairs=300):
+    """Digits, to be named in reverse order. Returns the config's path."""
+    rng = random.Random(0)
+    sources = ["".join(rng.choices(list(DIGITS), k=rng.randint(1, 4))) for _ in range(pairs)]
+    rows = [f"{source}\t{' '.join(DIGITS[digit] for digit in reversed(source))}\n" for source in sources]
+    (folder / "train.tsv").write_text("".join(rows), encoding="utf-8")
+    (folder / "tiny.yaml").write_text(TINY_CONFIG)
+    return folder / "tiny.yaml"
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def s2s(*arguments, stdin=b""):
+    """Run the real entry point in this process, which spares each test an import of torch."""
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    with (
+        mock.patch.object(sys, "argv", ["s2s", *map(str, arguments)]),
+        mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(data))),
+        redirect_stdout(io.StringIO()) as out,
+        redirect_stderr(io.StringIO()) as err,
+    ):
+        try:
+            main()
+        except SystemExit as exit:
+            return Result(exit.code or 0, out.getvalue(), err.getvalue())
+    raise AssertionError("the command did not exit")
+
+
+def ok(*arguments, **options):
+    result = s2s(*arguments, **options)
+    assert result.code == 0, result.err
+    return result
+
+
+def refused(*arguments, **options):
+    """The message of a command that must end as a user's mistake."""
+    result = s2s(*arguments, **options)
+    assert result.code == 2, result.err
+    return result.err
+
+
+def sets(*settings):
+    return [part for setting in settings for part in ("--set", setting)]
+
+
+def process(*arguments, **options):
+    return subprocess.run([*S2S, *map(str, arguments)], capture_output=True, timeout=120, **options)
+
+
+def snapshot(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}

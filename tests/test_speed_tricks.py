@@ -1,0 +1,97 @@
+"""Each fast path against the plain PyTorch operation."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from s2s_cli.models.dropout import Dropout
+from s2s_cli.models.hardware import Hardware
+from s2s_cli.models.products import repeated_product
+from s2s_cli.training.loss import cross_entropy_gradients
+from s2s_cli.training.muon import POLYNOMIALS, Muon, orthogonalize
+
+PRECISIONS = pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def relative_error(actual, expected):
+    return (actual.double() - expected).norm() / expected.norm()
+
+
+@PRECISIONS
+def test_repeated_product_has_the_values_and_gradients_of_linear(dtype, tolerance):
+    weight, first = torch.randn(24, 8).mul(0.3).requires_grad_(), torch.randn(5, 8, requires_grad=True)
+
+    def unroll(product):
+        h = first
+        for _ in range(4):
+            h = product(h).tanh().unflatten(1, (3, 8)).mean(1) + h
+        return h, *torch.autograd.grad(h.square().sum(), (weight, first))
+
+    with Hardware(torch.device("cpu"), bf16=dtype == torch.bfloat16).autocast():
+        product = repeated_product(weight)
+    for actual, expected in zip(unroll(product), unroll(lambda h: F.linear(h, weight)), strict=True):
+        assert actual.dtype == torch.float32
+        assert relative_error(actual, expected) < tolerance
+
+
+@PRECISIONS
+@pytest.mark.parametrize(("tokens", "smoothing"), [(1, 0.0), (1300, 0.1)])
+def test_chunked_loss_has_the_gradients_of_cross_entropy(tokens, smoothing, dtype, tolerance):
+    inputs = [torch.randn(shape).mul(0.5).requires_grad_() for shape in ((tokens, 8), (50, 8), (50,))]
+    labels = torch.randint(50, (tokens,))
+    logits = F.linear(*inputs)
+    expected = torch.autograd.grad(F.cross_entropy(logits, labels, reduction="sum", label_smoothing=smoothing), inputs)
+
+    loss, gradients = cross_entropy_gradients(*inputs, labels, smoothing, dtype)
+
+    assert relative_error(loss, F.cross_entropy(logits, labels, reduction="sum")) < tolerance
+    assert max(map(relative_error, gradients, expected)) < tolerance
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-3), (torch.bfloat16, 0.15)])
+@pytest.mark.parametrize("shape", [(96, 32), (32, 96), (32, 32)])
+def test_orthogonalize_applies_the_polynomials_to_the_singular_values(shape, dtype, tolerance):
+    x = torch.randn(shape) * 1e-4
+    u, s, v = torch.linalg.svd(x.double(), full_matrices=False)
+    s = s / (1.02 * s.square().norm()) ** 0.5
+    for a, b, c in POLYNOMIALS:
+        s = a * s + b * s**3 + c * s**5
+
+    assert relative_error(orthogonalize(x.to(dtype)), u * s @ v) < tolerance
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("rank", [0, 1, 3])
+def test_orthogonalize_is_stable_on_gradients_of_low_rank(rank, dtype):
+    x = torch.randn(384, rank) @ torch.randn(rank, 128)
+    assert torch.linalg.matrix_norm(orthogonalize(x.to(dtype)).float(), 2) < 2
+
+
+def test_muon_moves_as_torchs_muon_does():
+    ours, theirs = (torch.zeros(96, 32, requires_grad=True) for _ in range(2))
+    optimizers = [
+        Muon([ours], 0.01, 0.1, torch.float32),
+        torch.optim.Muon([theirs], 0.01, 0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for _ in range(3):
+        ours.grad = torch.randn(96, 32)
+        theirs.grad = ours.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    # Their polynomials differ, and so does how near to 1 they bring each singular value.
+    assert torch.cosine_similarity(ours.flatten(), theirs.flatten(), 0) > 0.9
+    assert 0.8 < ours.norm() / theirs.norm() < 1.5
+
+
+def test_dropout_drops_its_rate_keeps_the_mean_and_varies():
+    dropout, x = Dropout(0.3), torch.ones(300, 7, 100)
+    first, second = dropout(x), dropout(x)
+    assert (first == 0).float().mean() == pytest.approx(0.3, abs=0.01)
+    assert first.mean() == pytest.approx(1, abs=0.01)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.3 * 0.3, abs=0.01)
+    assert dropout.eval()(x) is x

@@ -1,0 +1,40 @@
+"""Runs saved by released versions. Every later version must open them: add new ones, and never rewrite these."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import safetensors.numpy
+from helpers import ROOT, ok, sets
+
+from s2s_cli.storage.run_folder import RunFolder
+
+STORED = sorted(path.parent for path in (ROOT / "tests/stored").glob("*/*/run.json"))
+SOURCES, TRANSLATIONS = "一二三\n六五\n四\n", "three two one\nfive six\nfour\n"
+
+
+@pytest.fixture(params=STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def run(request):
+    shutil.copytree(request.param.parent, "stored")
+    return Path("stored", request.param.name)
+
+
+@pytest.mark.parametrize("graphs", ["stored", "exported again"])
+def test_a_stored_model_translates(run, graphs):
+    if graphs != "stored":
+        for graph in run.glob("model/*.onnx"):
+            graph.unlink()
+    assert ok("translate", "--model", run, stdin=SOURCES).out == TRANSLATIONS
+    assert len(list(run.glob("model/*.onnx"))) >= 2
+
+
+def test_a_stored_checkpoint_resumes_whole(run):
+    before = safetensors.numpy.load_file(RunFolder(run).checkpoint_files()[0])
+    settings = sets(f"model.type={run.name}", "training.steps=401")
+    assert "Resuming from step 400" in ok("train", "--config", "stored/config.yaml", "--output", run, *settings).err
+
+    after = safetensors.numpy.load_file(RunFolder(run).checkpoint_files()[0])
+    assert after.keys() == before.keys()
+    assert {float(after[key]) for key in after if key.endswith("/step")} == {401}
+    for key in (key for key in before if key.startswith("model/")):
+        assert after[key] == pytest.approx(before[key], abs=1e-3)

@@ -1,0 +1,194 @@
+"""Batches, schedules and what a training does."""
+
+import json
+import os
+import pty
+import subprocess
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+from helpers import ARCHITECTURES, ROOT, S2S, ok, refused, sets
+from hypothesis import given
+from hypothesis import strategies as st
+
+from s2s_cli.config.schema import TrainingConfig
+from s2s_cli.training.batches import Examples
+from s2s_cli.training.loop import Trainer
+from s2s_cli.training.schedule import Progress, rate_factor, spent
+
+
+def events(run, kind):
+    records = map(json.loads, (run / "log.jsonl").read_text(encoding="utf-8").splitlines())
+    return [record for record in records if record["event"] == kind]
+
+
+def weights(run):
+    return safetensors.numpy.load_file(run / "model/weights.safetensors")
+
+
+@given(st.lists(st.tuples(st.integers(1, 30), st.integers(1, 30)), min_size=1, max_size=60), st.integers(1, 200))
+def test_an_epoch_has_every_pair_once_in_batches_within_the_token_budget(lengths, budget):
+    examples = Examples(*([[4 + row] * pair[side] for row, pair in enumerate(lengths)] for side in (0, 1)))
+    plan = examples.plan([1], tokens=budget)
+    assert sorted(np.concatenate(plan)) == list(range(len(lengths)))
+    for rows in plan:
+        source, target = examples.batch(rows)
+        assert len(rows) == 1 or max(source.size, target[:, 1:].size) <= budget
+        for row, ids in zip(rows, source.tolist(), strict=True):
+            assert ids == [4 + row] * lengths[row][0] + [0] * (len(ids) - lengths[row][0])
+
+
+def test_the_linear_schedule_warms_up_holds_and_falls_to_zero():
+    config = TrainingConfig(steps=1000, warmup_steps=10)
+    rates = [rate_factor(config, at, spent(config, at)) for at in map(Progress, (0, 9, 300, 650, 1000))]
+    assert rates == pytest.approx([0.1, 1, 1, 0.5, 0])
+
+
+def test_sutskevers_schedule_halves_every_half_epoch_after_the_fifth():
+    config = TrainingConfig(epochs=7.5, schedule="halving", warmup_steps=0)
+    rates = [rate_factor(config, Progress(epochs=epochs), 0) for epochs in (0, 4.99, 5, 5.49, 5.5, 7.4)]
+    assert rates == [1, 1, 1 / 2, 1 / 2, 1 / 4, 1 / 32]
+
+
+def test_the_first_budget_to_be_spent_counts_and_time_keeps_a_reserve():
+    config, progress = TrainingConfig(time="100s", steps=10, epochs=4), Progress(step=2, epochs=1, seconds=40)
+    assert spent(config, progress) == 0.4
+    assert spent(config, progress, reserve=10) == 0.5
+
+
+def test_a_small_task_is_learnt_through_the_command_line(trained):
+    assert ok("translate", "--model", trained, stdin="一二三\n六五\n").out == "three two one\nfive six\n"
+    scores = json.loads(ok("eval", "--model", trained, "--json").out)
+    assert scores["bleu"] > 90
+    assert scores["bleu"] == pytest.approx(max(event["bleu"] for event in events(trained, "valid")), abs=3)
+
+
+def test_progress_is_plain_lines_and_a_log_when_not_on_a_terminal(task, tmp_path):
+    result = ok("train", "--config", task)
+    assert result.out == ""
+    assert "\x1b" not in result.err
+    assert "tokens/s" in result.err
+    run = tmp_path / "runs/tiny"
+    assert [event["step"] for event in events(run, "valid")] == [4, 8, 12]
+    assert events(run, "train")[-1]["step"] == 12
+    assert events(run, "start")[0]["dropped"] == {"empty": 0, "too_long": 0}
+
+
+def test_a_terminal_gets_a_live_bar(task):
+    terminal, child = pty.openpty()
+    command = [*S2S, "train", "--config", task]
+    with subprocess.Popen(command, stderr=child, env=os.environ | {"TERM": "xterm", "COLUMNS": "120"}) as training:
+        os.close(child)
+        screen = b""
+        with suppress(OSError):  # how Linux reports that the other end has closed
+            while block := os.read(terminal, 4096):
+                screen += block
+    os.close(terminal)
+    assert training.returncode == 0
+    assert all(part in screen.decode() for part in ("━", "tokens/s", "left", "→"))
+
+
+def test_the_best_model_is_kept_and_not_the_last(task, tmp_path, monkeypatch):
+    bleus = iter([10.0, 30.0, 20.0])
+    monkeypatch.setattr("s2s_cli.evaluation.metrics.Scorer.bleu", lambda self, lines: next(bleus))
+    assert "step 8, BLEU 30.00" in ok("train", "--config", task).err
+    checkpoint = safetensors.numpy.load_file(tmp_path / "runs/tiny/checkpoints/step-000000008.safetensors")
+    for name, weight in weights(tmp_path / "runs/tiny").items():
+        assert np.array_equal(weight, checkpoint[f"model/{name}"])
+
+
+def test_an_epoch_budget_shows_every_pair_that_often(task, tmp_path):
+    ok(
+        "train",
+        "--config",
+        task,
+        *sets("training.steps=null", "training.epochs=2", "training.batch_tokens=null", "training.batch_sentences=50"),
+    )
+    run = tmp_path / "runs/tiny"
+    assert events(run, "valid")[-1]["step"] == 2 * -(-events(run, "start")[0]["pairs"] // 50)
+
+
+def test_a_time_budget_bounds_the_command_and_can_be_raised(task, tmp_path, monkeypatch):
+    clock, update = [0.0], Trainer._update
+
+    def update_in_one_second(*arguments):
+        clock[0] += 1
+        return update(*arguments)
+
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    monkeypatch.setattr(Trainer, "_update", update_in_one_second)
+    monkeypatch.setattr("s2s_cli.training.validation.SAVING_TOKENS", 0)
+    command = ["train", "--config", task, *sets("training.steps=null", "training.validate_every=100")]
+
+    ok(*command, *sets("training.time=20s"))
+    assert 15 <= clock[0] < 20
+    assert "has finished" in ok(*command, *sets("training.time=20s")).err
+    ok(*command, *sets("training.time=40s"))
+    assert 30 <= clock[0] < 40
+
+
+def test_with_no_budget_training_anneals_and_stops_after_validation_stalls(task, tmp_path, monkeypatch):
+    monkeypatch.setattr("s2s_cli.training.validation.negative_log_likelihood", lambda model, batch: 1.0)
+    command = ["train", "--config", task, *sets("training.steps=null", "training.patience=2")]
+    ok(*command)
+    # Validations at 4, 8 and 12 make the plateau; 30% more steps anneal.
+    assert events(tmp_path / "runs/tiny", "valid")[-1]["step"] == 16
+    assert events(tmp_path / "runs/tiny", "train")[-1]["learning_rate"] == pytest.approx(0.01 / 4)
+    assert "has finished" in ok(*command).err
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_accumulated_batches_equal_one_large_batch(task, tmp_path, architecture):
+    common = sets(
+        *(f"model.{setting}" for setting in (f"type={architecture}", "dropout=0", "word_dropout=0")),
+        *(f"training.{setting}" for setting in ("optimizer=sgd", "learning_rate=1", "steps=2", "batch_tokens=null")),
+        "training.precision=fp32",
+    )
+    ok("train", "--config", task, "--output", "large", *common, *sets("training.batch_sentences=300"))
+    ok(
+        "train",
+        "--config",
+        task,
+        "--output",
+        "small",
+        *common,
+        *sets("training.batch_sentences=60", "training.accumulate=5"),
+    )
+    torch.testing.assert_close(weights(tmp_path / "small"), weights(tmp_path / "large"))
+
+
+@pytest.mark.parametrize("setting", ["training.optimizer=adamw", "training.precision=bf16", "tokenizer.joint=true"])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_other_settings_learn(task, tmp_path, architecture, setting):
+    ok("train", "--config", task, *sets(f"model.type={architecture}", "training.steps=40", setting))
+    first, *_, last = events(tmp_path / "runs/tiny", "valid")
+    assert last["loss"] < 0.7 * first["loss"]
+
+
+@pytest.mark.parametrize("paper", ["sutskever2014", "cho2014"])
+def test_the_papers_recipes_train_when_narrowed(task, tmp_path, paper):
+    ok(
+        *("train", "--config", ROOT / f"configs/{paper}.yaml"),
+        *sets("data.train=train.tsv", "data.valid=null", "data.test=null", "training.epochs=null"),
+        *sets("model.hidden_size=32", "model.embedding_size=32", "training.steps=60", "training.validate_every=1"),
+    )
+    losses = [event["loss"] for event in events(tmp_path / "runs" / paper, "valid")]
+    assert min(losses) < 0.9 * losses[0]
+
+
+def test_a_missing_bleu_tokenizer_is_found_before_training(task, tmp_path, monkeypatch):
+    monkeypatch.setattr("sacrebleu.tokenizers.tokenizer_ja_mecab.MeCab", None)
+    assert "pip install 'sacrebleu[ja]'" in refused("train", "--config", task, *sets("data.target_lang=ja"))
+    assert not (tmp_path / "runs/tiny/run.json").exists()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_cuda_trains_resumes_and_translates(task, architecture):
+    command = ["train", "--config", task, *sets("training.device=cuda", f"model.type={architecture}")]
+    ok(*command)
+    ok(*command, *sets("training.steps=300"))
+    assert ok("translate", "--device", "cuda", stdin="一二\n").out == "two one\n"

@@ -1,0 +1,105 @@
+"""`s2s translate`, and the model folder that it reads."""
+
+import json
+import os
+import select
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, S2S, ok, process, refused, snapshot
+
+STORED = ROOT / "tests/stored/format1"
+
+
+@pytest.fixture
+def model(trained):
+    """A copy of the model folder alone, far from its run, data and config."""
+    return Path(shutil.copytree(trained / "model", "moved"))
+
+
+def translate(model, text, *options):
+    return ok("translate", "--model", model, *options, stdin=text).out
+
+
+def test_one_line_out_for_each_line_in(model):
+    assert translate(model, "一二\n\n \n三四") == "two one\n\n\nfour three\n"
+    assert translate(model, "") == ""
+    assert translate(model, "一\u2028二\u0085三\x0c四\r五\n").count("\n") == 1
+
+
+def test_many_lines_keep_their_order_and_their_translations(model):
+    lines = ["一二三", "四", "", "五六" * 60, "六五"]
+    assert translate(model, "\n".join(lines * 400)) == "".join(translate(model, line + "\n") for line in lines) * 400
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_windows_files_give_the_same_translations(model, encoding):
+    assert translate(model, "一二\r\n三四\r\n".encode(encoding)) == "two one\nfour three\n"
+
+
+def test_other_encodings_are_refused_unless_named(model):
+    text = b"a\n" + "一二\n".encode("gb18030") + "三四\n".encode("gb18030")
+    message = refused("translate", "--model", model, stdin=text)
+    assert "standard input, line 2" in message
+    assert "--encoding" in message
+    assert translate(model, text, "--encoding", "gb18030").endswith("\ntwo one\nfour three\n")
+    assert "Unknown encoding" in refused("translate", "--model", model, "--encoding", "base64")
+
+
+def test_strange_lines_are_ordinary_text(model):
+    lines = translate(model, f"Zoë 🦊\n<END> <START>\n{'一 ' * 1500}\n").splitlines()
+    assert len(lines) == 3
+    assert all(line.replace(" ", "").isalpha() and line.isascii() for line in lines)
+
+
+def test_a_huge_line_is_refused_by_naming_the_limit(model):
+    assert "limit of 100,000 characters" in refused("translate", "--model", model, stdin=b"a" * 100_000_000)
+
+
+def test_a_line_in_an_open_pipe_is_answered_and_a_closed_reader_is_no_traceback(model):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*S2S, "translate", "--model", model], env=os.environ | {"LC_ALL": "C"}, **pipes) as child:
+        child.stdin.write("一二\n".encode())
+        child.stdin.flush()
+        assert select.select([child.stdout], [], [], 60)[0]
+        assert child.stdout.readline() == b"two one\n"
+        child.stdout.close()
+        child.stdin.write("三四\n".encode())
+        child.stdin.close()
+        assert child.stderr.read() == b""
+
+
+@pytest.mark.parametrize("command", ["--help", "translate", "eval"])
+def test_torch_stays_unimported(trained, command):
+    environment = os.environ | {"S2S_MODEL": str(trained), "PYTHONPROFILEIMPORTTIME": "1"}
+    result = process(command, input="一\n".encode(), env=environment)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
+    assert result.returncode == 0
+    assert "typer" in imported
+    assert "torch" not in imported
+
+
+def test_a_model_folder_holds_no_local_path(trained):
+    for content in snapshot(trained / "model").values():
+        assert not any(part.encode() in content for part in (str(trained.parent), str(ROOT), "site-packages"))
+
+
+@pytest.mark.parametrize("name", ["model.json", "source.spm", "weights.safetensors", "decoder.v1.onnx"])
+def test_a_truncated_file_is_refused_by_name(model, name):
+    content = (model / name).read_bytes()
+    (model / name).write_bytes(content[: len(content) // 2])
+    assert name in refused("translate", "--model", model)
+
+
+@pytest.mark.parametrize("name", ["target.spm", "weights.safetensors", "encoder.v1.onnx"])
+def test_another_runs_file_is_refused_by_name(model, name):
+    shutil.copy(STORED / "framework1/model" / name, model)
+    assert name in refused("translate", "--model", model)
+
+
+def test_a_model_from_a_later_release_asks_for_an_upgrade(model):
+    description = json.loads((model / "model.json").read_text())
+    (model / "model.json").write_text(json.dumps(description | {"format": 99, "novelty": 1}))
+    assert "Upgrade s2s" in refused("translate", "--model", model)
