@@ -65,11 +65,14 @@ def read_lines(path: Path, encoding: str = "utf-8", *, remedy: str = "--encoding
     try:
         with xopen(path, "rb", threads=0) as file:
             blocks = stream_lines(cast(BufferedIOBase, file), str(path), encoding, remedy=remedy)
-            return [line for block in blocks for line in block]
+            lines = [line for block in blocks for line in block]
     except UserError:
         raise
     except Exception as error:  # each decompressor has an error class of its own
         raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+    if len(lines) == 1 and "\r" in lines[0]:
+        raise UserError(f"{path} ends its lines with carriage returns alone. Save it with LF or CRLF line ends.")
+    return lines
 
 
 def read_aligned(paths: Sequence[Path], encoding: str = "utf-8", *, remedy: str = "--encoding") -> list[list[str]]:

@@ -25,6 +25,7 @@ def trained(request, tmp_path_factory):
     """A finished run that has learnt the tiny task. Tests copy it before they change it."""
     folder = tmp_path_factory.mktemp(request.param)
     config = write_task(folder, pairs=1500)
-    settings = sets(f"model.type={request.param}", "training.steps=350", "training.validate_every=175")
+    settings = sets(f"model.type={request.param}", "tokenizer.source.type=char")
+    settings += sets("training.steps=350", "training.validate_every=175")
     ok("train", "--config", config, "--output", folder / "run", *settings)
     return folder / "run"

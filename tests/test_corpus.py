@@ -108,11 +108,17 @@ def test_trailing_blank_lines_on_one_side_are_accepted(write):
         ("\n Gru\u0308ß  dich \tHello\t\r\n\t\n\ufeffnull\t007", None),
         ("EN\tDE\nHello\tGrüß dich\n007\tnull\n", None),
         ("source\ttarget\n" + TABLE, None),
+        ('"Grüß\u00a0dich"\t"Hello"\n"null"\t"007"\n', None),
     ],
 )
 def test_tables_as_people_save_them(write, text, columns):
     write("t", text)
     assert read({"path": "t", "columns": columns}) == PAIRS
+
+
+def test_quotes_are_text_unless_a_spreadsheet_added_them(write):
+    write("t", '"Sag ""ja""."\tSay "yes".\n"Ja."\t"Yes."\n')
+    assert read("t") == [('Sag "ja".', 'Say "yes".'), ('"Ja."', '"Yes."')]
 
 
 def test_an_unmatched_quote_does_not_swallow_later_rows(write):
@@ -121,7 +127,12 @@ def test_an_unmatched_quote_does_not_swallow_later_rows(write):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("a,b\nc,d\n", "no line with a tab"), (TABLE + "a\tb\tc\n", "line 3: 3 columns")]
+    ("text", "message"),
+    [
+        ("a,b\nc,d\n", "no line with a tab"),
+        (TABLE + "a\tb\tc\n", "line 3: 3 columns"),
+        ("a\tb\rc\td\r", "carriage returns"),
+    ],
 )
 def test_ambiguous_tables_are_refused(write, text, message):
     write("t", text)

@@ -39,7 +39,7 @@ def f(w, layer, cell, x, h, m, Cc=0):
 
 
 def embed(w, config, side, token):
-    return w[f"{side}_embedding.weight"][token] * (config.embedding_size**0.5 if config.init == "scaled" else 1)
+    return w[f"{side}_embedding.weight"][token] * (0.4 * config.embedding_size**0.5 if config.init == "scaled" else 1)
 
 
 def run_stack(w, config, name, x, states, Ccs=None):

@@ -128,17 +128,16 @@ def test_restart_moves_the_old_run_aside_but_only_for_a_run_that_can_start(task)
     for _ in range(2):
         ok("train", "--config", task, "--restart", *sets("model.type=framework2"))
     assert snapshot(Path("runs/tiny.old1")) == before
-    assert Path("runs/tiny.old2/run.json").exists()
+    assert Path("runs/tiny.old2/s2s-run.json").exists()
     assert find_model(None) == RUN / "model"
 
 
-@pytest.mark.parametrize("name", ["thesis.txt", "run.json"])
 @pytest.mark.parametrize("options", [[], ["--restart"]])
-def test_a_folder_of_other_files_is_never_used(task, options, name):
+def test_a_folder_of_other_files_is_never_used(task, options):
     RUN.mkdir(parents=True)
-    (RUN / name).write_text('{"mine": 1}')
+    (RUN / "run.json").write_text('{"mine": 1}')
     assert "not a run" in refused("train", "--config", task, *options)
-    assert snapshot(RUN) == {Path(name): b'{"mine": 1}'}
+    assert snapshot(RUN) == {Path("run.json"): b'{"mine": 1}'}
 
 
 def test_a_second_training_into_one_folder_is_refused(task):

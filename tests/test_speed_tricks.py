@@ -3,6 +3,8 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
 
 from s2s_cli.models.dropout import Dropout
 from s2s_cli.models.hardware import Hardware
@@ -66,10 +68,11 @@ def test_orthogonalize_applies_the_polynomials_to_the_singular_values(shape, dty
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize("rank", [0, 1, 3])
-def test_orthogonalize_is_stable_on_gradients_of_low_rank(rank, dtype):
-    x = torch.randn(384, rank) @ torch.randn(rank, 128)
-    assert torch.linalg.matrix_norm(orthogonalize(x.to(dtype)).float(), 2) < 2
+@given(rank=st.integers(0, 64), falloff=st.floats(0, 3), seed=st.integers(0, 1000))
+def test_orthogonalize_is_stable_whatever_the_singular_values(dtype, rank, falloff, seed):
+    torch.manual_seed(seed)
+    x = torch.randn(192, rank) * torch.arange(1, rank + 1) ** -falloff @ torch.randn(rank, 64)
+    assert torch.linalg.matrix_norm(orthogonalize(x.to(dtype)).float(), 2) < 1.5
 
 
 def test_muon_moves_as_torchs_muon_does():

@@ -9,7 +9,7 @@ from helpers import ROOT, ok, sets
 
 from s2s_cli.storage.run_folder import RunFolder
 
-STORED = sorted(path.parent for path in (ROOT / "tests/stored").glob("*/*/run.json"))
+STORED = sorted(path.parent for path in (ROOT / "tests/stored").glob("*/*/s2s-run.json"))
 SOURCES, TRANSLATIONS = "一二三\n六五\n四\n", "three two one\nfive six\nfour\n"
 
 

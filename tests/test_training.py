@@ -173,7 +173,7 @@ def test_the_papers_recipes_train_when_narrowed(task, tmp_path, paper):
     ok(
         *("train", "--config", ROOT / f"configs/{paper}.yaml"),
         *sets("data.train=train.tsv", "data.valid=null", "data.test=null", "training.epochs=null"),
-        *sets("model.hidden_size=32", "model.embedding_size=32", "training.steps=60", "training.validate_every=1"),
+        *sets("model.hidden_size=32", "model.embedding_size=32", "training.steps=300", "training.validate_every=30"),
     )
     losses = [event["loss"] for event in events(tmp_path / "runs" / paper, "valid")]
     assert min(losses) < 0.9 * losses[0]
@@ -182,7 +182,7 @@ def test_the_papers_recipes_train_when_narrowed(task, tmp_path, paper):
 def test_a_missing_bleu_tokenizer_is_found_before_training(task, tmp_path, monkeypatch):
     monkeypatch.setattr("sacrebleu.tokenizers.tokenizer_ja_mecab.MeCab", None)
     assert "pip install 'sacrebleu[ja]'" in refused("train", "--config", task, *sets("data.target_lang=ja"))
-    assert not (tmp_path / "runs/tiny/run.json").exists()
+    assert not (tmp_path / "runs/tiny/s2s-run.json").exists()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

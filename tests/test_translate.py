@@ -86,7 +86,7 @@ def test_a_model_folder_holds_no_local_path(trained):
         assert not any(part.encode() in content for part in (str(trained.parent), str(ROOT), "site-packages"))
 
 
-@pytest.mark.parametrize("name", ["model.json", "source.spm", "weights.safetensors", "decoder.v1.onnx"])
+@pytest.mark.parametrize("name", ["model.json", "target.spm", "weights.safetensors", "decoder.v1.onnx"])
 def test_a_truncated_file_is_refused_by_name(model, name):
     content = (model / name).read_bytes()
     (model / name).write_bytes(content[: len(content) // 2])

@@ -6,7 +6,7 @@ from s2s_cli.config.schema import Config, Section
 
 SectionT = TypeVar("SectionT", bound=Section)
 
-RATE_AND_DECAY = {"muon": (4e-3, 0.1), "adamw": (2e-3, 0.1), "sgd": (0.7, 0.0), "adadelta": (1.0, 0.0)}
+RATE_AND_DECAY = {"muon": (3e-3, 0.1), "adamw": (2e-3, 0.1), "sgd": (0.7, 0.0), "adadelta": (1.0, 0.0)}
 
 
 def resolve(config: Config, corpus_tokens: int, flops_per_second: float) -> Config:

@@ -17,7 +17,7 @@ def flatten(config: Config, *, only_given: bool = False) -> dict[str, Any]:
     sections = config.model_dump(exclude_unset=only_given, exclude={"demo"})
     flat = {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
     for side in ("source", "target"):
-        if flat.get(f"tokenizer.{side}"):  # with what it inherits
+        if not config.tokenizer.joint and f"tokenizer.{side}" in flat:  # with what it inherits
             flat[f"tokenizer.{side}"] = config.tokenizer.side(side).model_dump()
     return {key: value for key, value in flat.items() if key not in MAY_CHANGE}
 

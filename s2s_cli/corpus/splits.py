@@ -46,7 +46,7 @@ def _hold_out(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
     if len(sources) < 2:
         raise UserError(
             "data.train has only one source sentence, so none can be held out for validation. "
-            "Check that each pair is on a line of its own, ended by a line feed."
+            "Add more pairs, or give data.valid."
         )
     count = min(MAX_HELD_OUT, max(1, round(HELD_OUT_SHARE * len(sources))))
     held_out = set(random.Random(0).sample(sources, count))

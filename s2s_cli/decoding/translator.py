@@ -7,7 +7,7 @@ from typing import Any
 
 from s2s_cli.decoding.search import Engine, greedy
 from s2s_cli.storage.model_folder import ModelFolder
-from s2s_cli.text.normalize import normalize
+from s2s_cli.text.normalize import normalize, normalize_source
 
 MAX_SENTENCE_CHARACTERS = 100_000
 LENGTH_ALLOWANCE = 10  # tokens that any translation may have beyond the model's length ratio
@@ -34,7 +34,7 @@ class Translator:
 
     def translate(self, lines: Sequence[str]) -> list[str]:
         """One translation for each line, in order. A blank line gives an empty one."""
-        sources = self._tokenizers.source.encode([normalize(line) for line in lines])
+        sources = self._tokenizers.source.encode([normalize_source(line) for line in lines])
         translations = [""] * len(lines)
 
         def translate_batch(rows: list[int]) -> None:

@@ -30,7 +30,7 @@ class Model(nn.Module, ABC):
         self.target_embedding = nn.Embedding(vocabulary, size)
         self.output_embedding = nn.Embedding(vocabulary, output_size) if output_size else None
         self.output_bias = nn.Parameter(torch.zeros(vocabulary))
-        self.embedding_scale = size**0.5 if config.init == "scaled" else 1.0
+        self.embedding_scale = 0.4 * size**0.5 if config.init == "scaled" else 1.0
         self.word_dropout = resolved(config.word_dropout)
         self.dropout = Dropout(resolved(config.dropout))
 

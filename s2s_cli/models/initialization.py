@@ -26,6 +26,7 @@ def _scaled(module: nn.Module) -> None:
         for parameter in module.parameters():
             parameter.uniform_(-(module.size**-0.5), module.size**-0.5)
         if not isinstance(module, Rnn):
+            module.recurrent.mul_(0.2)  # the gates carry the state at first; a random U would only stir it
             _spread_memory_spans(module)
 
 

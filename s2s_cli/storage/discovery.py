@@ -10,7 +10,7 @@ from s2s_cli.errors import UserError
 log = logging.getLogger(__name__)
 
 RUNS_FOLDER = Path("runs")
-RECORD_FILE = "run.json"
+RECORD_FILE = "s2s-run.json"
 MODEL_FOLDER = "model"
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -37,7 +37,7 @@ def _latest_run() -> Path:
             record = json.loads(file.read_bytes())
             rank = (not record["demo"], record["finished_at"] or 0, weights.stat().st_mtime)
         except (OSError, ValueError, KeyError):
-            continue  # no model yet, or another program's file
+            continue  # no model yet
         ranked.append((rank, file.parent))
     if not ranked:
         raise UserError("There is no model under ./runs. Train one with s2s train, or name one with --model.")

@@ -21,7 +21,7 @@ LOCK_FILE = ".s2s-lock"
 
 @dataclass
 class Record:
-    """The content of run.json."""
+    """The content of s2s-run.json."""
 
     given: dict[str, Any]  # the settings that the user wrote, by dotted key
     settings: dict[str, Any]  # every setting as resolved

@@ -1,13 +1,18 @@
-"""The one normal form of a sentence, for training and for translating."""
+"""The normal form of a sentence, the same in training and in translating."""
 
 import re
 import unicodedata
 
-# Tabs, line breaks of every kind and other control characters. No-break and ideographic spaces are
-# punctuation in French and Chinese, so they stay.
-SPACES = re.compile("[\x00-\x20\x7f-\x9f\u2028\u2029]+")
+# Tabs, line breaks of every kind, other control characters and noncharacters. No-break and ideographic
+# spaces are punctuation in French and Chinese, so they stay.
+SPACES = re.compile("[\x00-\x20\x7f-\x9f\u2028\u2029\ufdd0-\ufdef]+")
 
 
 def normalize(sentence: str) -> str:
     """NFC, on one line, with single spaces and no byte order mark."""
     return unicodedata.normalize("NFC", SPACES.sub(" ", sentence.replace("\ufeff", ""))).strip()
+
+
+def normalize_source(sentence: str) -> str:
+    """A source is never shown again, so there every kind of space is the plain one."""
+    return " ".join(normalize(sentence).split())

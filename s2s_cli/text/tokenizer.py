@@ -57,17 +57,26 @@ class Subwords:
         return len(self._processor)
 
     def encode(self, sentences: Sequence[str]) -> list[list[int]]:
-        ids: list[list[int]] = self._processor.encode(list(sentences))
+        ids: list[list[int]] = self._processor.encode([escape(sentence) for sentence in sentences])
         return ids
 
     def decode(self, ids: Sequence[int]) -> str:
-        return str(self._processor.decode(list(ids))) if ids else ""
+        return _unescape(self._processor.decode(list(ids))) if ids else ""
 
     def token(self, token_id: int) -> str:
         return str(self._processor.id_to_piece(token_id))
 
     def serialize(self) -> bytes:
         return self._model
+
+
+def escape(sentence: str) -> str:
+    """SentencePiece keeps ▁ and ▅ for itself. Two noncharacters, which `normalize` removes, stand in for them."""
+    return sentence.replace("▁", "\ufdd0").replace("▅", "\ufdd1")
+
+
+def _unescape(sentence: str) -> str:
+    return sentence.replace("\ufdd0", "▁").replace("\ufdd1", "▅")
 
 
 class Lexicon:

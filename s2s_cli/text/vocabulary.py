@@ -19,6 +19,7 @@ from s2s_cli.text.tokenizer import (
     Subwords,
     Tokenizer,
     Tokenizers,
+    escape,
     split,
 )
 
@@ -70,7 +71,7 @@ def _learn_subwords(kind: str, sentences: Sequence[str], alphabet: Sequence[str]
     sentencepiece.SentencePieceTrainer.train(
         # The trainer skips very long lines and the spellings of special tokens. Listing the alphabet
         # gives their characters a token all the same.
-        sentence_iterator=iter([*sentences, *alphabet]),
+        sentence_iterator=map(escape, [*sentences, *alphabet]),
         model_writer=model,
         model_type=kind,
         vocab_size=size,

@@ -9,13 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# Each triple maps a singular value s to a s + b s³ + c s⁵. From Polar Express (Amsel et al. 2025).
-POLYNOMIALS = [
-    (8.2872, -23.5959, 17.3004),
-    (4.1071, -2.9478, 0.5448),
-    (3.9487, -2.9089, 0.5518),
-    (3.3184, -2.4885, 0.5100),
-]
+# Each triple maps a singular value s to a s + b s³ + c s⁵; together they take [0.01, 1] into [0.68, 1.32].
+# Each is the minimax fit to 1 over the range that the last one leaves, widened by 4% so that rounding in
+# bf16 cannot push a value to where the polynomial explodes.
+POLYNOMIALS = [(7.2754, -19.1533, 12.9839), (3.7497, -2.9095, 0.5918), (2.6684, -1.8583, 0.3895)]
 MOMENTUM = 0.9
 
 

@@ -12,7 +12,7 @@ from s2s_cli.training.muon import Muon
 
 Group = dict[str, Any]
 
-EMBEDDING_RATE = 2.5  # times the learning rate, under AdamW: a row gets a gradient only now and then
+EMBEDDING_RATE = 8  # times the learning rate, under AdamW: a row gets a gradient only now and then
 
 
 class Optimizer:
