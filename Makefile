@@ -31,8 +31,8 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 format: $(INSTALLED)
-	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
 
 phrasebook: $(INSTALLED)
 	$(BIN)/python -m s2s_cli.corpus.phrasebook data/phrasebook

@@ -13,7 +13,6 @@ tokenizer:
 model:
   type: framework1
   hidden_size: 192
-  embedding_size: 64
   dropout: 0
   word_dropout: 0
 training:

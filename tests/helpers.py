@@ -12,21 +12,37 @@ from unittest import mock
 import torch
 
 from s2s_cli.cli.app import main
-from s2s_cli.config.schema import ModelConfig
+from s2s_cli.config.schema import ONLY_FOR, ModelConfig
+from s2s_cli.decoding.torch_engine import TorchEngine
 from s2s_cli.models import build_model
+from s2s_cli.models.hardware import Hardware
+from s2s_cli.storage.model_folder import Description, ModelFolder, describe_tokenizers
 from s2s_cli.text.tokenizer import Lexicon, Tokenizers
 
 ROOT = Path(__file__).parent.parent
-ARCHITECTURES = ["framework1", "framework2"]
+FRAMEWORKS = ["framework1", "framework2"]
+ARCHITECTURES = [*FRAMEWORKS, "attention", "transformer"]
 CELLS = ["rnn", "lstm", "gru", "cho"]
 S2S = [sys.executable, "-m", "s2s_cli"]
 
 LETTERS = Tokenizers(Lexicon("char", "abcdefgh"), Lexicon("char", "ABCDEFGHIJ"))
 
 
-def model_config(**settings):
-    sizes = {"hidden_size": 7, "embedding_size": 5, "maxout_size": 3, "dropout": 0, "word_dropout": 0}
-    return ModelConfig(**sizes | settings)
+def model_config(type="framework2", **settings):
+    """A tiny model. Settings that its type does not have are left out, so that one test can cover all types."""
+    sizes = {"hidden_size": 12 if type == "transformer" else 7, "embedding_size": 5, "maxout_size": 3, "layers": 1}
+    sizes |= {"decoder_layers": 2, "heads": 3, "feed_forward_size": 9, "dropout": 0, "word_dropout": 0}
+    own = {key: value for key, value in (sizes | settings).items() if type in ONLY_FOR.get(key, [type])}
+    return ModelConfig(type=type, **own)
+
+
+def folder_of(config, path, tokenizers=LETTERS):
+    description = Description("x", "y", "13a", 2.0, 200, config.model_dump(), describe_tokenizers(tokenizers))
+    return ModelFolder(path, description, tokenizers)
+
+
+def engine_of(model):
+    return TorchEngine(model, Hardware(torch.device("cpu"), bf16=False))
 
 
 def random_model(config, tokenizers=LETTERS):
@@ -41,7 +57,7 @@ def random_model(config, tokenizers=LETTERS):
 DIGITS = dict(zip("一二三四五六", ["one", "two", "three", "four", "five", "six"], strict=True))
 TINY_CONFIG = """\
 data: {source_lang: zh, target_lang: en, train: train.tsv}
-model: {type: framework1, hidden_size: 48, embedding_size: 24, dropout: 0.1, word_dropout: 0.02}
+model: {type: framework1, hidden_size: 48, dropout: 0.1, word_dropout: 0.02}
 training: {steps: 12, batch_tokens: 300, validate_every: 4, warmup_steps: 5, learning_rate: 0.01, device: cpu}
 """
 

@@ -8,6 +8,7 @@ from s2s_cli.config.loading import dump_config, load_config
 from s2s_cli.config.reference import reference
 from s2s_cli.errors import UserError
 
+WORK = Workload(pairs=30_000, tokens=400_000, vocabulary=3000, flops_per_second=2e11)
 DATA = "data:\n  source_lang: de\n  target_lang: en\n  train: pairs.tsv\n"
 
 
@@ -28,8 +29,8 @@ def test_scientific_notation_is_a_number(load):
 
 
 def test_no_is_norwegian_also_after_saving_and_loading(load):
-    text = DATA.replace("de", "no") + "model: {reverse_source: no}\ntraining: {time: 1.5m}"
-    config = resolve(load(text), 10_000, 1e11)
+    text = DATA.replace("de", "no") + "model: {type: framework1, reverse_source: no}\ntraining: {time: 1.5m}"
+    config = resolve(load(text), WORK)
     again = load(dump_config(config))
     assert config.data.source_lang == again.data.source_lang == "no"
     assert again.model.reverse_source is False
@@ -97,7 +98,7 @@ def test_a_mistake_ends_the_command_with_a_short_message():
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.stem)
 def test_shipped_configs_survive_saving(path, load):
-    config = resolve(load_config(path), 400_000, 1e11)
+    config = resolve(load_config(path), WORK)
     again = load(dump_config(config))
     assert (again.model, again.training) == (config.model, config.training)
     assert all(again.tokenizer.side(side) == config.tokenizer.side(side) for side in ("source", "target"))

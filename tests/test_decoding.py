@@ -1,51 +1,76 @@
-"""Search, the two engines and the export."""
+"""The translator, and the export."""
 
 import numpy as np
 import pytest
 import torch
-from helpers import ARCHITECTURES, CELLS, LETTERS, model_config, random_model
+from helpers import CELLS, FRAMEWORKS, LETTERS, engine_of, folder_of, model_config, random_model
 
 from s2s_cli.decoding.onnx_engine import OnnxEngine
-from s2s_cli.decoding.search import greedy
-from s2s_cli.decoding.torch_engine import TorchEngine
-from s2s_cli.decoding.translator import Translator
-from s2s_cli.storage.model_folder import Description, ModelFolder, describe_tokenizers
-from s2s_cli.text.tokenizer import END, PAD, START, UNK, Tokenizers
+from s2s_cli.decoding.search import search
+from s2s_cli.decoding.translator import Decoding, Translator
+from s2s_cli.errors import UserError
+from s2s_cli.text.tokenizer import END, PAD, START, Tokenizers
 
 SOURCES = [[4, 9, 5, 11, 6, 7, 7], [7, 8], [10], [5, 5, 6]]
 
 
-def folder_of(config, path, tokenizers=LETTERS):
-    description = Description("x", "y", "13a", 2.0, config.model_dump(), describe_tokenizers(tokenizers))
-    return ModelFolder(path, description, tokenizers)
+@pytest.fixture
+def translator_with(tmp_path):
+    """Makes a translator whose model has these biases, by token."""
+
+    def make(biases):
+        config = model_config()
+        model = random_model(config)
+        with torch.no_grad():
+            model.output_bias[list(biases)] = torch.tensor(list(biases.values()), dtype=torch.float32)
+        return Translator(folder_of(config, tmp_path), engine_of(model))
+
+    return make
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_greedy_is_the_argmax_of_forced_decoding(architecture):
-    model = random_model(model_config(type=architecture))
-    with torch.no_grad():
-        model.output_bias[END] += 1
-    for source, output in zip(SOURCES, greedy(TorchEngine(model), SOURCES, [9] * 4), strict=True):
-        hidden, _ = model.decode(torch.tensor([[START, *output]]), model.encode(torch.tensor([source])))
-        logits = model.project(hidden)[0].detach()
-        logits[:, [PAD, UNK, START]] = logits[0, END] = -torch.inf
-        assert logits.argmax(1).tolist()[:9] == [*output, END][:9]
+def test_the_length_cap_follows_each_lines_own_length(translator_with):
+    translator = translator_with({END: -100})
+    assert [len(line) for line in translator.translate(["ab", "", "a" * 100])] == [14, 0, 210]
 
 
-def test_special_tokens_never_reach_the_output_and_no_translation_is_empty():
-    model = random_model(model_config())
-    with torch.no_grad():
-        model.output_bias[[PAD, UNK, START, END, 6]] = torch.tensor([400.0, 400, 400, 200, 100])
-    assert greedy(TorchEngine(model), SOURCES, [9] * 4) == [[6]] * 4
+def test_only_a_translation_that_meets_its_cap_is_redone_without_repetition(translator_with):
+    looping = translator_with({4: 100, END: 50})
+    assert looping.translate(["ab", "c"]) == ["AAA", "AAA"]
+    assert looping.searched_again == 2
+
+    ending = translator_with({4: 50, END: 100})
+    assert ending.translate(["ab", "c"]) == ["A", "A"]
+    assert ending.searched_again == 0
 
 
-def test_the_length_cap_follows_each_lines_own_length(tmp_path):
-    config = model_config()
-    model = random_model(config)
-    with torch.no_grad():
-        model.output_bias[4] = 100
-    translator = Translator(folder_of(config, tmp_path), TorchEngine(model))
-    assert translator.translate(["ab", "", "a" * 100]) == ["A" * 14, "", "A" * 210]
+def test_a_line_longer_than_any_in_training_is_translated_in_pieces(translator_with):
+    translator = translator_with({4: 50, END: 100})
+    assert translator.translate(["a" * 200, "a" * 201, "a" * 1500]) == ["A", "AA", "A" * 8]
+
+
+def test_samples_follow_the_seed_and_the_line_number_and_not_the_batch(translator_with):
+    translator, lines = translator_with({END: 1}), ["abc", "abc", "", "hg", "abcdefgh"]
+    decoding = Decoding(width=4, temperature=1.0, seed=7)
+
+    def texts(lines, decoding, first_line=0):
+        return [[each.text for each in line] for line in translator.hypotheses(lines, decoding, first_line)]
+
+    together = texts(lines, decoding)
+    assert together == [texts([line], decoding, number)[0] for number, line in enumerate(lines)]
+    assert [len(samples) for samples in together] == [4, 4, 1, 4, 4]
+    assert together[0] != together[1]
+    assert together != texts(lines, Decoding(width=4, temperature=1.0, seed=8))
+
+
+def test_a_blank_source_can_only_give_a_blank_target(translator_with):
+    scored = translator_with({END: 0}).score(["", "", "a"], ["", "A", ""])
+    assert [pair.log_probability for pair in scored[:2]] == [0, -np.inf]
+    assert -np.inf < scored[2].log_probability < 0
+
+
+def test_a_huge_pair_is_not_scored(translator_with):
+    with pytest.raises(UserError, match="2,000 tokens"):
+        translator_with({END: 0}).score(["a"], ["A" * 2001])
 
 
 VARIANTS = {
@@ -54,24 +79,25 @@ VARIANTS = {
     "gru": {},
     "cho": {"context": "projected", "output": "maxout"},
 }
+EXPORTED = [(framework, cell) for framework in FRAMEWORKS for cell in CELLS]
+EXPORTED += [("attention", "gru"), ("attention", "lstm"), ("transformer", "lstm")]
 
 
-@pytest.mark.parametrize("cell", CELLS)
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize(("architecture", "cell"), EXPORTED)
 def test_the_exported_graphs_agree_with_the_torch_module(architecture, cell, tmp_path):
     config = model_config(type=architecture, cell=cell, **VARIANTS[cell])
     tokenizers = Tokenizers(LETTERS.target, LETTERS.target) if cell == "gru" else LETTERS
     model, folder = random_model(config, tokenizers), folder_of(config, tmp_path, tokenizers)
     folder.save_weights({name: weight.numpy() for name, weight in model.state_dict().items()})
-    engines = onnx, reference = OnnxEngine(folder), TorchEngine(model)
+    onnx, reference = OnnxEngine(folder), engine_of(model)
 
     for source in (np.array([[4, 9, 5, 11, 6], [7, 8, PAD, PAD, PAD], [5, 6, 7, PAD, PAD]]), np.array([[10]])):
-        tokens, actual, expected = np.full(len(source), START), onnx.start(source), reference.start(source)
-        for _ in range(3):
-            chosen, actual = onnx.step(tokens, actual)
-            tokens, expected = reference.step(tokens, expected)
-            assert chosen.tolist() == tokens.tolist()
-            for array, tensor in zip(actual.values(), expected.memory + expected.cache, strict=True):
-                np.testing.assert_allclose(array, tensor, atol=1e-4)
-    alone = [greedy(reference, [source], [8])[0] for source in SOURCES]
-    assert [greedy(engine, SOURCES, [8] * 4) for engine in engines] == [alone, alone]
+        actual, expected = onnx.start(source), reference.start(source)
+        for token in (START, 5, 9):
+            log_p, actual = onnx.step(np.full(len(source), token), actual)
+            expected_log_p, expected = reference.step(np.full(len(source), token), expected)
+            np.testing.assert_allclose(log_p, expected_log_p, atol=1e-4)
+    for beam in (1, 3):
+        for source, together in zip(SOURCES, search(onnx, SOURCES, [8] * 4, beam=beam), strict=True):
+            (alone,) = search(reference, [source], [8], beam=beam)
+            assert [each.tokens for each in together] == [each.tokens for each in alone]

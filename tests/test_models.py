@@ -69,13 +69,13 @@ def test_decoding_whole_or_in_pieces_gives_the_same_states(architecture, cell, t
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @given(cell=st.sampled_from(CELLS), reverse=st.booleans(), source=sentences, padding=st.integers(1, 5))
-def test_padding_never_reaches_the_state(architecture, cell, reverse, source, padding):
+def test_padding_never_reaches_the_output(architecture, cell, reverse, source, padding):
     model = random_model(model_config(type=architecture, cell=cell, layers=2, reverse_source=reverse))
     alone = model.encode(torch.tensor([source]))
     batch = model.encode(torch.tensor([source + [PAD] * padding, [4] * (len(source) + padding)]))
 
-    for together, single in zip(batch.memory + batch.cache, alone.memory + alone.cache, strict=True):
-        torch.testing.assert_close(together[:1], single, atol=1e-4, rtol=0)
+    together = model.decode(TARGET.repeat(2, 1), batch)[0]
+    torch.testing.assert_close(together[:1], model.decode(TARGET, alone)[0], atol=1e-4, rtol=0)
 
 
 def test_a_joint_vocabulary_has_one_embedding_matrix():

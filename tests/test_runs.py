@@ -10,7 +10,7 @@ import pytest
 import safetensors.numpy
 from helpers import ARCHITECTURES, ok, refused, s2s, sets, snapshot
 
-from s2s_cli.storage.discovery import find_model
+from s2s_cli.storage.discovery import find_models
 from s2s_cli.storage.run_folder import RunFolder
 from s2s_cli.training.loop import Trainer
 
@@ -43,7 +43,7 @@ def test_interrupt_plus_resume_equals_an_uninterrupted_run(task, monkeypatch, ar
         with monkeypatch.context() as patch:
             before_step(patch, step, lambda _, number=number: os.kill(os.getpid(), number))
             assert s2s(*command).code == 128 + number
-        assert find_model(RUN) == RUN / "model"
+        assert find_models([RUN])[0] == RUN / "model"
 
     assert "Resuming from step 9" in ok(*command).err
     assert outcome(RUN) == outcome("whole")
@@ -106,7 +106,7 @@ def test_a_runs_own_resolved_config_resumes_it(task):
     ("first", "second", "message"),
     [
         ([], ["model.type=framework2"], "model.type was framework1 and is now framework2"),
-        (["model.layers=2"], [], "model.layers was 2 and is now 1"),
+        (["model.layers=2"], [], "model.layers was 2 and is now not set"),
         ([], ["tokenizer.type=char"], "tokenizer.type was bpe and is now char"),
         ([], ["tokenizer.source.type=char"], "tokenizer.source"),
         ([], ["data.train=[train.tsv, train.tsv]"], "the text of data.train has changed"),
@@ -129,7 +129,7 @@ def test_restart_moves_the_old_run_aside_but_only_for_a_run_that_can_start(task)
         ok("train", "--config", task, "--restart", *sets("model.type=framework2"))
     assert snapshot(Path("runs/tiny.old1")) == before
     assert Path("runs/tiny.old2/s2s-run.json").exists()
-    assert find_model(None) == RUN / "model"
+    assert find_models(None)[0] == RUN / "model"
 
 
 @pytest.mark.parametrize("options", [[], ["--restart"]])
@@ -168,10 +168,10 @@ def test_the_best_model_survives_a_divergence(task, monkeypatch):
 def test_the_default_model_is_the_latest_own_run_and_a_demo_only_if_there_is_none(task, monkeypatch):
     def train(name, *settings):
         ok("train", "--config", task, "--output", f"runs/{name}", *sets("training.steps=1", *settings))
-        return find_model(None).parent.name
+        return find_models(None)[0].parent.name
 
     assert "no model under ./runs" in refused("translate")
     names = [train("show", "demo=true"), train("b"), train("deep/a"), train("show2", "demo=true")]
     assert names == ["show", "b", "a", "a"]
     monkeypatch.setenv("S2S_MODEL", "runs/b")
-    assert find_model(None) == Path("runs/b/model")
+    assert find_models(None)[0] == Path("runs/b/model")

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from s2s_cli.models.dropout import Dropout
 from s2s_cli.models.hardware import Hardware
 from s2s_cli.models.products import repeated_product
+from s2s_cli.models.transformer import dot_product_attention
 from s2s_cli.training.loss import cross_entropy_gradients
 from s2s_cli.training.muon import POLYNOMIALS, Muon, orthogonalize
+from s2s_cli.training.workers import Workers
 
 PRECISIONS = pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
 
@@ -78,7 +80,7 @@ def test_orthogonalize_is_stable_whatever_the_singular_values(dtype, rank, fallo
 def test_muon_moves_as_torchs_muon_does():
     ours, theirs = (torch.zeros(96, 32, requires_grad=True) for _ in range(2))
     optimizers = [
-        Muon([ours], 0.01, 0.1, torch.float32),
+        Muon([ours], 0.01, 0.1, torch.float32, Workers(Hardware(torch.device("cpu"), bf16=False))),
         torch.optim.Muon([theirs], 0.01, 0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
     ]
     for _ in range(3):
@@ -98,3 +100,11 @@ def test_dropout_drops_its_rate_keeps_the_mean_and_varies():
     assert first.mean() == pytest.approx(1, abs=0.01)
     assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.3 * 0.3, abs=0.01)
     assert dropout.eval()(x) is x
+
+
+@PRECISIONS
+def test_attention_is_torchs(dtype, tolerance):
+    queries, keys, values = torch.randn(2, 3, 4, 8), torch.randn(2, 3, 5, 8), torch.randn(2, 3, 5, 8)
+    mask = torch.full((4, 5), -torch.inf).triu(2)
+    actual = dot_product_attention(queries.to(dtype), keys.to(dtype), values.to(dtype), mask)
+    assert relative_error(actual, F.scaled_dot_product_attention(queries, keys, values, mask)) < tolerance

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from s2s_cli.config.schema import TrainingConfig
+from s2s_cli.models.hardware import Hardware
 from s2s_cli.training.batches import Examples
 from s2s_cli.training.loop import Trainer
 from s2s_cli.training.schedule import Progress, rate_factor, spent
@@ -160,6 +161,16 @@ def test_accumulated_batches_equal_one_large_batch(task, tmp_path, architecture)
     torch.testing.assert_close(weights(tmp_path / "small"), weights(tmp_path / "large"))
 
 
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_two_workers_equal_one(task, tmp_path, architecture, monkeypatch):
+    settings = sets(f"model.type={architecture}", "model.dropout=0", "model.word_dropout=0", "training.precision=fp32")
+    settings += sets("training.optimizer=sgd", "training.learning_rate=1", "training.steps=3")
+    for workers in (1, 2):
+        monkeypatch.setattr(Hardware, "workers", workers)
+        ok("train", "--config", task, "--output", workers, *settings)
+    torch.testing.assert_close(weights(tmp_path / "1"), weights(tmp_path / "2"))
+
+
 @pytest.mark.parametrize("setting", ["training.optimizer=adamw", "training.precision=bf16", "tokenizer.joint=true"])
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_other_settings_learn(task, tmp_path, architecture, setting):
@@ -173,6 +184,7 @@ def test_the_papers_recipes_train_when_narrowed(task, tmp_path, paper):
     ok(
         *("train", "--config", ROOT / f"configs/{paper}.yaml"),
         *sets("data.train=train.tsv", "data.valid=null", "data.test=null", "training.epochs=null"),
+        *sets("training.halve_after=100"),
         *sets("model.hidden_size=32", "model.embedding_size=32", "training.steps=300", "training.validate_every=30"),
     )
     losses = [event["loss"] for event in events(tmp_path / "runs" / paper, "valid")]

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from s2s_cli.cli import evaluate, train, translate, vocab
+from s2s_cli.cli import evaluate, score, train, translate, vocab
 from s2s_cli.errors import UserError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command("train")(train.command)
 app.command("translate")(translate.command)
 app.command("eval")(evaluate.command)
+app.command("score")(score.command)
 app.command("vocab")(vocab.command)
 
 

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from s2s_cli.cli.options import Device, Encoding, ModelPath
+from s2s_cli.cli.options import Beam, Device, Encoding, LengthPenalty, ModelPaths
 from s2s_cli.errors import UserError
 
 
 def command(
-    model: ModelPath = None,
+    models: ModelPaths = None,
     source: Annotated[Path | None, typer.Option(metavar="FILE", help="Sentences to translate and score.")] = None,
     reference: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Reference translations. Repeat it for several.")
@@ -25,6 +25,8 @@ def command(
         str | None,
         typer.Option(metavar="NAME", help="BLEU's tokenizer: 13a, zh, intl, char, none and others."),
     ] = None,
+    beam: Beam = None,
+    length_penalty: LengthPenalty = 1.0,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save the translations here.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     encoding: Encoding = "utf-8",
@@ -36,13 +38,16 @@ def command(
 
     Example: s2s eval --hypothesis output.txt --reference test.en --lang en
     """
+    from s2s_cli.decoding.translator import Decoding
     from s2s_cli.evaluation.evaluate import evaluate_file, evaluate_model
     from s2s_cli.evaluation.metrics import tokenizer_for
 
     tokenize = tokenize or (tokenizer_for(lang) if lang else None)
     if hypothesis:
-        if model or source or output:
-            raise UserError("--hypothesis scores an existing file, so it takes no --model, --source or --output.")
+        if models or source or beam or output:
+            raise UserError(
+                "--hypothesis scores an existing file, so it takes no --model, --source, --beam or --output."
+            )
         if not reference or not tokenize:
             raise UserError("--hypothesis needs --reference, and the target language as --lang (or --tokenize).")
         scores = evaluate_file(hypothesis, reference, tokenize, encoding)
@@ -50,7 +55,10 @@ def command(
         raise UserError("Give --source and --reference together, or neither to score the run's own test set.")
     else:
         files = [source, *reference] if source and reference else []
-        scores = evaluate_model(model, files, tokenize=tokenize, output=output, encoding=encoding, device=device)
+        decoding = Decoding(beam or 1, length_penalty)
+        scores = evaluate_model(
+            models, files, decoding, tokenize=tokenize, output=output, encoding=encoding, device=device
+        )
 
     if as_json:
         print(json.dumps(asdict(scores)))

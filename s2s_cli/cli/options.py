@@ -1,23 +1,50 @@
 """Options that several commands share."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+MAX_HYPOTHESES = 1000
+
+
+def finite(number: float | None) -> float | None:
+    """Typer's `min` and `max` let NaN through."""
+    if number is not None and not math.isfinite(number):
+        raise typer.BadParameter("it must be a number.")
+    return number
+
 
 ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The YAML config.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in training.time=5m. May be repeated."),
 ]
-ModelPath = Annotated[
-    Path | None,
+ModelPaths = Annotated[
+    list[Path] | None,
     typer.Option(
         "--model",
         metavar="DIR",
-        help="A run, or the model/ inside it. Default: $S2S_MODEL, else the latest run under ./runs.",
+        help="A run, or the model/ inside it. Repeat it for an ensemble. "
+        "Default: $S2S_MODEL, else the latest run under ./runs.",
     ),
 ]
+Beam = Annotated[
+    int | None,
+    typer.Option("--beam", metavar="N", min=1, max=MAX_HYPOTHESES, help="Search with N hypotheses. Default: greedy."),
+]
+LengthPenalty = Annotated[
+    float,
+    typer.Option(
+        "--length-penalty",
+        min=0,
+        max=10,
+        callback=finite,
+        help="A score is the log-probability divided by the length to this power.",
+    ),
+]
+JsonLines = Annotated[bool, typer.Option("--json", help="Print a JSON object with scores for each line.")]
 Encoding = Annotated[
     str, typer.Option("--encoding", metavar="NAME", help="The encoding of input that has no byte order mark.")
 ]

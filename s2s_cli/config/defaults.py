@@ -1,21 +1,99 @@
-"""Fills in the settings that follow from the corpus and the budget."""
+"""Fills in the settings that follow from the corpus and the budget. docs/training.md states the rules."""
 
+import math
+from dataclasses import dataclass
 from typing import TypeVar
 
-from s2s_cli.config.schema import Config, Section
+from s2s_cli.config.schema import Config, ModelConfig, Section, TrainingConfig, resolved
 
 SectionT = TypeVar("SectionT", bound=Section)
 
-RATE_AND_DECAY = {"muon": (3e-3, 0.1), "adamw": (2e-3, 0.1), "sgd": (0.7, 0.0), "adadelta": (1.0, 0.0)}
+WIDTHS = range(96, 1025, 32)
+TOKENS_PER_WEIGHT = 2.5  # that the budget must let a model train on
+WEIGHTS_PER_ROOT_TOKEN = 5000  # that a corpus can support, times the square root of its size
+EPOCHS_WITHOUT_BUDGET = 40  # to plan for
+START_SECONDS = 12  # of a time budget that go to imports, the vocabulary and the export
+BATCH_TOKENS = 500, 2500  # the least and the most
+LEARNING_RATES = {"muon": 3e-3, "adamw": 2e-3, "sgd": 0.7, "adadelta": 1.0}
 
 
-def resolve(config: Config, corpus_tokens: int, flops_per_second: float) -> Config:
-    """`config` with nothing left to choose. `corpus_tokens` counts the target side."""
-    rate, decay = RATE_AND_DECAY[config.training.optimizer]
-    model = _filled(config.model, hidden_size=384, embedding_size=192, dropout=0.1, word_dropout=0.0)
-    batch_tokens = None if config.training.batch_sentences else 1500
-    training = _filled(config.training, batch_tokens=batch_tokens, learning_rate=rate, weight_decay=decay)
+@dataclass(frozen=True)
+class Workload:
+    pairs: int
+    tokens: int  # on the target side
+    vocabulary: int  # of the target
+    flops_per_second: float
+
+
+def resolve(config: Config, work: Workload) -> Config:
+    """`config` with nothing left to choose."""
+    training = config.training
+    narrowest, *wider = (_shaped(config.model, width) for width in WIDTHS)
+    model = [narrowest, *(model for model in wider if _affordable(model, training, work))][-1]
+
+    # The more often a model will see its corpus, the more it needs holding back: from 0 at 2 epochs to 1 at 64.
+    tokens = _tokens_trained(model, training, work)
+    restraint = _clamp(math.log2(tokens / work.tokens / 2) / 5, 0, 1)
+    strongest_dropout = 0.3 if model.type == "transformer" else 0.45
+    model = _filled(model, dropout=round(strongest_dropout * restraint, 2), word_dropout=round(0.1 * restraint, 2))
+
+    batch_tokens = BATCH_TOKENS[1] if training.steps else int(_clamp(round(0.8 * tokens**0.5, -2), *BATCH_TOKENS))
+    training = _filled(
+        training,
+        batch_tokens=None if training.batch_sentences else batch_tokens,
+        learning_rate=LEARNING_RATES[training.optimizer]
+        * (2 if (model.type, training.optimizer) == ("transformer", "muon") else 1),
+        weight_decay=round(0.1 + 0.5 * restraint, 2) if training.optimizer in ("muon", "adamw") else 0.0,
+    )
     return config.model_copy(update={"model": model, "training": training})
+
+
+def _shaped(model: ModelConfig, width: int) -> ModelConfig:
+    """`model` with all its sizes, for this width unless it has its own."""
+    if model.type != "transformer":
+        width = model.hidden_size or width
+        embedding_size = width if model.type == "attention" else -(-width // 2)
+        return _filled(model, hidden_size=width, embedding_size=embedding_size, layers=1)
+    multiple = 2 * (model.heads or 1)
+    width = model.hidden_size or multiple * math.ceil(width / multiple)
+    possible_heads = (heads for heads in range(1, width) if width % (2 * heads) == 0)
+    heads = min(possible_heads, key=lambda heads: abs(width / heads - 44))
+    return _filled(model, hidden_size=width, layers=4, decoder_layers=1, heads=heads, feed_forward_size=2 * width)
+
+
+def _affordable(model: ModelConfig, training: TrainingConfig, work: Workload) -> bool:
+    most = min(_tokens_trained(model, training, work) / TOKENS_PER_WEIGHT, WEIGHTS_PER_ROOT_TOKEN * work.tokens**0.5)
+    return _weights(model) <= most
+
+
+def _weights(model: ModelConfig) -> float:
+    """Roughly how many weights, outside the embeddings, a token meets."""
+    layers = resolved(model.layers)
+    if model.type == "transformer":
+        squares = 8 * layers + 12 * resolved(model.decoder_layers)
+    else:
+        squares = 18 * layers + 12 if model.type == "attention" else 12 * layers - 2
+    return squares * resolved(model.hidden_size) ** 2
+
+
+def _tokens_trained(model: ModelConfig, training: TrainingConfig, work: Workload) -> float:
+    """How many target tokens the budget is expected to cover."""
+    limits = []
+    if training.time:
+        flops_per_token = 6 * (
+            _weights(model) + work.vocabulary * (model.embedding_size or resolved(model.hidden_size))
+        )
+        limits.append(max(training.time - START_SECONDS, 1) * work.flops_per_second / flops_per_token)
+    if training.epochs:
+        limits.append(training.epochs * work.tokens)
+    if training.steps:
+        batch = (training.batch_sentences or 0) * work.tokens / work.pairs or training.batch_tokens or BATCH_TOKENS[1]
+        limits.append(training.steps * training.accumulate * batch)
+    return min(limits, default=EPOCHS_WITHOUT_BUDGET * work.tokens)
+
+
+def _clamp(value: float, least: float, most: float) -> float:
+    return max(least, min(most, value))
 
 
 def _filled(section: SectionT, **choices: float | None) -> SectionT:

@@ -138,17 +138,32 @@ class TokenizerConfig(VocabularyConfig):
         return VocabularyConfig(**{"type": self.type, "vocab_size": self.vocab_size, **overrides})
 
 
+FRAMEWORKS = ("framework1", "framework2")
+ONLY_FOR = {
+    **dict.fromkeys(["context", "context_size", "reverse_source"], FRAMEWORKS),
+    **dict.fromkeys(["cell", "embedding_size", "output", "maxout_size"], (*FRAMEWORKS, "attention")),
+    **dict.fromkeys(["decoder_layers", "heads", "feed_forward_size"], ("transformer",)),
+}
+
+
 class ModelConfig(Section):
-    type: Literal["framework1", "framework2"] = "framework2"
-    """`framework1` (Sutskever) starts the decoder from c; `framework2` (Cho) feeds c to every step."""
+    type: Literal["framework1", "framework2", "attention", "transformer"] = "transformer"
+    """`framework1` (Sutskever) starts the decoder from c; `framework2` (Cho) feeds c to every step; `attention`
+    (Bahdanau) makes a new c at each step; `transformer` translates best."""
     cell: Literal["rnn", "lstm", "gru", "cho"] = "gru"
     """The recurrent cell. `gru` is torch's; `cho` is the gated unit exactly as Cho et al. wrote it."""
-    layers: Count = 1
-    """The depth of the encoder, and of the decoder."""
+    layers: Count | None = None
+    """The depth of the encoder, and in the two frameworks of the decoder. If absent, 1, or 4 in a Transformer."""
+    decoder_layers: Count | None = None
+    """The depth of a Transformer's decoder. If absent, it follows from the corpus and the budget."""
+    heads: Count | None = None
+    """A Transformer's attention heads, each of an even size. If absent, about one for 44 of `hidden_size`."""
+    feed_forward_size: Count | None = None
+    """The inner width of a Transformer's feed-forward layers. If absent, twice `hidden_size`."""
     hidden_size: Count | None = None
-    """The width of the recurrent layers. If absent, it follows from the corpus and the budget."""
+    """The width of the layers. If absent, it follows from the corpus and the budget."""
     embedding_size: Count | None = None
-    """The width of the embeddings. If absent, it follows from the corpus and the budget."""
+    """The width of the embeddings of a recurrent model. If absent, it follows from `hidden_size`."""
     context: Literal["last", "projected"] = "last"
     """c is the encoder's final state, or a projection of it."""
     context_size: Count | None = None
@@ -175,6 +190,15 @@ class ModelConfig(Section):
             raise ValueError("context_size needs context: projected")
         return self
 
+    @model_validator(mode="after")
+    def _settings_fit_the_type(self) -> Self:
+        for key, types in ONLY_FOR.items():
+            if self.type not in types and getattr(self, key) != ModelConfig.model_fields[key].default:
+                raise ValueError(f"{key} is no setting of {self.type}. Remove it, or set type to {' or '.join(types)}")
+        if self.type == "transformer" and (self.hidden_size or 0) % (2 * (self.heads or 1)):
+            raise ValueError("a Transformer's hidden_size must be even, and a multiple of twice its heads")
+        return self
+
 
 class TrainingConfig(Section):
     time: Duration | None = None
@@ -198,7 +222,7 @@ class TrainingConfig(Section):
     learning_rate: Positive | None = None
     """The peak rate. If absent, one that suits the optimiser."""
     weight_decay: Annotated[float, Field(ge=0)] | None = None
-    """Weight decay of the hidden matrices. If absent, one that suits the optimiser."""
+    """Weight decay. If absent, it follows from the corpus and the budget, or is 0 for `sgd` and `adadelta`."""
     schedule: Literal["linear", "constant", "halving"] = "linear"
     """`linear` falls to zero as the budget ends; `halving` halves every half epoch from `halve_after` on."""
     halve_after: Annotated[float, Field(ge=0)] = 5

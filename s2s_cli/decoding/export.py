@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from s2s_cli.config.schema import ModelConfig
 from s2s_cli.decoding.onnx_engine import placeholder
-from s2s_cli.decoding.torch_engine import next_tokens
+from s2s_cli.decoding.torch_engine import next_log_probabilities
 from s2s_cli.models import build_model
 from s2s_cli.models.base import Model, State
 from s2s_cli.models.cells import CellState, ChoEncoder, Gru, Lstm, RecurrentLayer, Rnn
@@ -24,17 +24,19 @@ from s2s_cli.text.tokenizer import END
 
 OPSET = 20
 
+Inputs = dict[str, tuple[Tensor, list[int]]]  # an example of each, and the dimensions that vary
+
 
 def export_graphs(folder: ModelFolder) -> dict[str, bytes]:
     model = build_model(ModelConfig(**folder.description.model), folder.tokenizers).eval()
+    # The exporter takes a size of 0 or 1 for a constant, and a dimension varies if these two states differ in it.
     source = torch.full((2, 3), END)
-    with torch.no_grad():
-        state = model.encode(source)
+    state, other = _example_state(model, source, beam=2, steps=5), _example_state(model, source.repeat(2, 2), 3, 7)
     caches = [f"cache_{number}" for number in range(len(state.cache))]
     names = [f"memory_{number}" for number in range(len(state.memory))] + caches
     for name, layer in model.named_modules():
         if name.startswith("encoder.") and isinstance(layer, RecurrentLayer):
-            layer.forward = partial(_as_onnx_operator, layer)  # type: ignore[method-assign,assignment]
+            layer.forward = partial(_as_onnx_operator, layer)  # type: ignore[method-assign]
 
     def encode(source: Tensor) -> list[Tensor]:
         memory, cache = model.encode(source)
@@ -42,17 +44,28 @@ def export_graphs(folder: ModelFolder) -> dict[str, bytes]:
 
     def step(tokens: Tensor, *tensors: Tensor) -> list[Tensor]:
         memories = len(state.memory)
-        chosen, after = next_tokens(model, tokens, State(tensors[:memories], tensors[memories:]))
-        return [chosen, *after.cache]
+        log_p, after = next_log_probabilities(model, tokens, State(tensors[:memories], tensors[memories:]))
+        return [log_p, *after.cache]
 
-    step_inputs = {"tokens": source[:, 0], **dict(zip(names, (*state.memory, *state.cache), strict=True))}
+    tokens = torch.full((len(state.cache[0]),), END)
+    step_inputs = {"tokens": (tokens, [0])} | {
+        name: (tensor, [axis for axis, size in enumerate(tensor.shape) if size != different.shape[axis]])
+        for name, tensor, different in zip(names, state.memory + state.cache, other.memory + other.cache, strict=True)
+    }
     graphs = (
-        _export(model, encode, {"source": source}, names),
-        _export(model, step, step_inputs, ["next_tokens", *(f"next_{name}" for name in caches)]),
+        _export(model, encode, {"source": (source, [0, 1])}, names),
+        _export(model, step, step_inputs, ["log_probabilities", *(f"next_{name}" for name in caches)]),
     )
     for graph in graphs:
         onnx.helper.set_model_props(graph, {"identity": folder.identity})
     return {name: graph.SerializeToString() for name, graph in zip(GRAPH_FILES, graphs, strict=True)}
+
+
+@torch.no_grad()
+def _example_state(model: Model, source: Tensor, beam: int, steps: int) -> State:
+    memory, cache = model.encode(source)
+    state = State(memory, tuple(tensor.repeat_interleave(beam, 0) for tensor in cache))
+    return model.decode(torch.full((len(source) * beam, steps), END), state)[1]
 
 
 class _Function(nn.Module):
@@ -68,17 +81,17 @@ class _Function(nn.Module):
 
 
 def _export(
-    model: Model, function: Callable[..., list[Tensor]], inputs: dict[str, Tensor], outputs: Sequence[str]
+    model: Model, function: Callable[..., list[Tensor]], inputs: Inputs, outputs: Sequence[str]
 ) -> onnx.ModelProto:
     free = torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             _Function(model, function).eval(),
-            ([tensor.clone() for tensor in inputs.values()],),
+            ([tensor.clone(memory_format=torch.contiguous_format) for tensor, _ in inputs.values()],),
             input_names=list(inputs),
             output_names=list(outputs),
-            dynamic_shapes=([{0: free, 1: free} if name == "source" else {0: free} for name in inputs],),
+            dynamic_shapes=([dict.fromkeys(axes, free) for _, axes in inputs.values()],),
             opset_version=OPSET,
             optimize=False,  # it would fold the weights' present values into the graph
             verbose=False,

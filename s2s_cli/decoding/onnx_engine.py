@@ -7,7 +7,7 @@ from typing import Any
 import onnxruntime
 from numpy.typing import NDArray
 
-from s2s_cli.decoding.search import Ids
+from s2s_cli.decoding.engine import Floats, Ids
 from s2s_cli.errors import UserError
 from s2s_cli.storage.model_folder import GRAPH_FILES, ModelFolder, Weights
 
@@ -33,16 +33,18 @@ class OnnxEngine:
         self._encoder, self._decoder = (_session(folder, name, graphs[name], self._weights) for name in GRAPH_FILES)
         self._state_names = [output.name for output in self._encoder.get_outputs()]
         self._cache_names = [output.name.removeprefix("next_") for output in self._decoder.get_outputs()[1:]]
+        self._memory_names = [name for name in self._state_names if name not in self._cache_names]
 
     def start(self, source: Ids) -> Tensors:
         return dict(zip(self._state_names, self._encoder.run(None, {"source": source}), strict=True))
 
-    def step(self, tokens: Ids, state: Tensors) -> tuple[Ids, Tensors]:
-        chosen, *cache = self._decoder.run(None, {"tokens": tokens, **state})
-        return chosen, state | dict(zip(self._cache_names, cache, strict=True))
+    def step(self, tokens: Ids, state: Tensors) -> tuple[Floats, Tensors]:
+        log_p, *cache = self._decoder.run(None, {"tokens": tokens, **state})
+        return log_p, state | dict(zip(self._cache_names, cache, strict=True))
 
-    def select(self, state: Tensors, rows: Ids) -> Tensors:
-        return {name: tensor[rows] for name, tensor in state.items()}
+    def select(self, state: Tensors, hypotheses: Ids, sentences: Ids | None) -> Tensors:
+        memory = state if sentences is None else {name: state[name][sentences] for name in self._memory_names}
+        return memory | {name: state[name][hypotheses] for name in self._cache_names}
 
 
 def _read_graphs(folder: ModelFolder) -> dict[str, bytes]:

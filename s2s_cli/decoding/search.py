@@ -1,49 +1,132 @@
-"""Greedy search, in NumPy, over either engine."""
+"""The one search, in NumPy, over any engine. Greedy search is a beam of one, and sampling draws its one token."""
 
-from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from s2s_cli.text.tokenizer import END, PAD, START
+from s2s_cli.decoding.engine import Engine, Floats, Ids, StateT, pad
+from s2s_cli.text.tokenizer import END, START
 
-Ids = NDArray[np.int64]
-StateT = TypeVar("StateT")
+REPEATED_TOKENS = 3  # the length of the runs that may not occur twice, when repetition is blocked
 
-
-class Engine(Protocol[StateT]):
-    """Runs a model. Its state has one row for each sentence and is opaque to search."""
-
-    workers: int  # batches that it can usefully run at once
-    batch_tokens: int
-
-    def start(self, source: Ids) -> StateT:
-        """Encode a padded batch [N, S]."""
-
-    def step(self, tokens: Ids, state: StateT) -> tuple[Ids, StateT]:
-        """Each row's most probable token after `tokens`."""
-
-    def select(self, state: StateT, rows: Ids) -> StateT: ...
+# (log-probabilities [rows, vocabulary], each row's sentence, position) -> each row's token
+Sampler = Callable[[Floats, Ids, int], Ids]
 
 
-def greedy(engine: Engine[StateT], sources: Sequence[Sequence[int]], limits: Sequence[int]) -> list[list[int]]:
-    """Feed each chosen token back until <END>, or until the sentence has as many tokens as its limit."""
-    padded = np.full((len(sources), max(map(len, sources))), PAD, np.int64)
-    for row, source in zip(padded, sources, strict=True):
-        row[: len(source)] = source
-    state = engine.start(padded)
+class Hypothesis(NamedTuple):
+    tokens: list[int]  # without <END>
+    log_probability: float  # with <END>
+    score: float
 
-    caps = np.array(limits)
-    output = np.full((len(sources), caps.max() + 1), END, np.int64)
-    active = np.arange(len(sources))
-    tokens = np.full(len(sources), START, np.int64)
-    for position in range(caps.max()):
-        tokens, state = engine.step(tokens, state)
-        output[active, position] = tokens
-        going_on = np.flatnonzero((tokens != END) & (position + 1 < caps[active]))
+
+def normalized(log_probability: float, tokens: int, length_penalty: float) -> float:
+    """The score that ranks hypotheses. Their length counts <END>."""
+    return float(log_probability / (tokens + 1) ** length_penalty)
+
+
+def search(
+    engine: Engine[StateT],
+    sources: Sequence[Sequence[int]],
+    limits: Sequence[int],
+    *,
+    beam: int = 1,
+    length_penalty: float = 1.0,
+    block_repeats: bool = False,
+    sampler: Sampler | None = None,
+) -> list[list[Hypothesis]]:
+    """Each sentence's `beam` best hypotheses, best first. One with as many tokens as its limit is made to end."""
+    finished: list[list[Hypothesis]] = [[] for _ in sources]
+    to_beat = np.full(len(sources), -np.inf)  # the worst score of a sentence that has `beam` finished hypotheses
+    active, caps = np.arange(len(sources)), np.array(limits)
+    state = engine.start(pad(sources))
+    totals = np.zeros((len(sources), 1), np.float32)  # [sentences, hypotheses]; -inf marks an empty place
+    history = np.full((len(sources), 1), START)  # [sentences * hypotheses, tokens]
+
+    for position in range(caps.max() + 1):
+        log_p, state = engine.step(np.ascontiguousarray(history[:, -1]), state)
+        log_p[:, : END + (position == 0)] = -np.inf  # padding, <UNK> and <START>; and no translation is empty
+        log_p[np.repeat(caps[active] == position, totals.shape[1]), END + 1 :] = -np.inf
+        if block_repeats:
+            _block_repeats(log_p, history)
+        if sampler:
+            tokens = sampler(log_p, active, position)[:, None]
+            parents, totals = np.arange(len(active))[:, None], totals + np.take_along_axis(log_p, tokens, 1)
+        else:
+            parents, tokens, totals = _best_extensions(log_p, totals, beam)
+
+        for row, place in np.argwhere((tokens == END) & (totals > -np.inf)).tolist():
+            total, best = float(totals[row, place]), finished[active[row]]
+            ids = history[parents[row, place], 1:].tolist()
+            best.append(Hypothesis(ids, total, normalized(total, position, length_penalty)))
+            best.sort(key=lambda hypothesis: -hypothesis.score)
+            if len(best) >= beam:
+                del best[beam:]
+                to_beat[active[row]] = best[-1].score
+        totals[tokens == END] = -np.inf
+
+        going_on = np.flatnonzero(totals.max(1) / (position + 1) ** length_penalty > to_beat[active])
         if not len(going_on):
             break
+        rows, fewer = parents[going_on].ravel(), len(going_on) < len(active)
+        if fewer or beam > 1:
+            state = engine.select(state, rows, going_on if fewer else None)
+        history = np.column_stack([history[rows], tokens[going_on].ravel()])
+        active, totals = active[going_on], totals[going_on]
+    return finished
+
+
+def _best_extensions(log_p: Floats, totals: Floats, count: int) -> tuple[Ids, Ids, Floats]:
+    """The row, token and total of each sentence's `count` most probable extensions, each [sentences, count].
+
+    Each round takes the best of the rows' best tokens and looks for the next best in that row alone, which
+    is many times faster than partitioning all the candidates.
+    """
+    first_rows, flat_totals = np.arange(0, totals.size, totals.shape[1]), totals.ravel()
+    best_tokens = log_p.argmax(1)
+    best_totals = flat_totals + log_p[np.arange(totals.size), best_tokens]
+    chosen = []
+    for remaining in reversed(range(count)):
+        rows = first_rows + best_totals.reshape(totals.shape).argmax(1)
+        chosen.append((rows, best_tokens[rows], best_totals[rows]))
+        if remaining:
+            log_p[rows, best_tokens[rows]] = -np.inf
+            best_tokens[rows] = log_p[rows].argmax(1)
+            best_totals[rows] = flat_totals[rows] + log_p[rows, best_tokens[rows]]
+    parents, tokens, new_totals = (np.stack(part, 1) for part in zip(*chosen, strict=True))
+    return parents, tokens, new_totals
+
+
+def _block_repeats(log_p: Floats, history: Ids) -> None:
+    """Forbid each token that would complete a run of tokens for the second time."""
+    if history.shape[1] >= REPEATED_TOKENS:
+        runs = np.lib.stride_tricks.sliding_window_view(history, REPEATED_TOKENS, 1)
+        rows, starts = np.nonzero((runs[:, :, :-1] == runs[:, -1:, 1:]).all(2) & (runs[:, :, -1] != END))
+        log_p[rows, runs[rows, starts, -1]] = -np.inf
+
+
+def seeded_sampler(seeds: Sequence[Sequence[int]], limits: Sequence[int], temperature: float) -> Sampler:
+    """Each sentence draws from its own seed, so its sample does not depend on its batch."""
+    draws = np.stack([1 - np.random.default_rng(seed).random(max(limits) + 1) for seed in seeds])  # in (0, 1]
+
+    def sample(log_p: Floats, sentences: Ids, position: int) -> Ids:
+        cumulative = np.exp((log_p - log_p.max(1, keepdims=True)) / temperature).cumsum(1, np.float64)
+        tokens: Ids = (cumulative >= draws[sentences, position, None] * cumulative[:, -1:]).argmax(1)
+        return tokens
+
+    return sample
+
+
+def force(engine: Engine[StateT], sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]) -> list[float]:
+    """log p(target | source) of each pair, <END> included."""
+    tokens = pad([[START, *target, END] for target in targets])
+    totals, active = np.zeros(len(sources)), np.arange(len(sources))
+    state = engine.start(pad(sources))
+    for position in range(tokens.shape[1] - 1):
+        log_p, state = engine.step(tokens[active, position], state)
+        labels = tokens[active, position + 1]
+        totals[active] += log_p[np.arange(len(active)), labels]
+        going_on = np.flatnonzero(labels != END)
         if len(going_on) < len(active):
-            active, tokens, state = active[going_on], tokens[going_on], engine.select(state, going_on)
-    return [row[: row.index(END)] for row in output.tolist()]
+            active, state = active[going_on], engine.select(state, going_on, going_on)
+    return [float(total) for total in totals]

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 
 from s2s_cli.config.schema import ModelConfig
-from s2s_cli.decoding.search import Ids
+from s2s_cli.decoding.engine import Floats, Ids
 from s2s_cli.models import build_model
 from s2s_cli.models.base import Model, State
+from s2s_cli.models.hardware import Hardware
 from s2s_cli.storage.model_folder import ModelFolder
-from s2s_cli.text.tokenizer import END, START
 
 
 def load_model(folder: ModelFolder) -> Model:
@@ -17,32 +17,32 @@ def load_model(folder: ModelFolder) -> Model:
     return model.eval()
 
 
-def next_tokens(model: Model, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-    """Each row's most probable token. It is never padding, <UNK> or <START>, and the first is never <END>."""
+def next_log_probabilities(model: Model, tokens: Tensor, state: State) -> tuple[Tensor, State]:
     hidden, state = model.decode(tokens[:, None], state)
-    logits = model.project(hidden[:, 0])
-    best, best_token = logits[:, END + 1 :].max(1)
-    ends = (logits[:, END] >= best) & (tokens != START)
-    return torch.where(ends, END, best_token + (END + 1)), state
+    return model.project(hidden[:, 0]).float().log_softmax(1), state
 
 
 class TorchEngine:
-    workers = 1  # torch spreads each product over the cores itself
-    batch_tokens = 8192
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.device = model.output_bias.device
+    def __init__(self, model: Model, hardware: Hardware) -> None:
+        self.model, self.hardware, self.device = model, hardware, hardware.device
+        self.workers = hardware.workers
+        self.batch_tokens = 4096 if self.device.type == "cpu" else 16384
 
     @torch.no_grad()
     def start(self, source: Ids) -> State:
-        return self.model.encode(torch.from_numpy(source).to(self.device))
+        with self.hardware.autocast():
+            return self.model.encode(torch.from_numpy(source).to(self.device))
 
     @torch.no_grad()
-    def step(self, tokens: Ids, state: State) -> tuple[Ids, State]:
-        chosen, state = next_tokens(self.model, torch.from_numpy(tokens).to(self.device), state)
-        return chosen.cpu().numpy(), state
+    def step(self, tokens: Ids, state: State) -> tuple[Floats, State]:
+        with self.hardware.autocast():
+            log_p, state = next_log_probabilities(self.model, torch.from_numpy(tokens).to(self.device), state)
+        return log_p.cpu().numpy(), state
 
-    def select(self, state: State, rows: Ids) -> State:
+    def select(self, state: State, hypotheses: Ids, sentences: Ids | None) -> State:
+        memory = state.memory if sentences is None else self._rows(state.memory, sentences)
+        return State(memory, self._rows(state.cache, hypotheses))
+
+    def _rows(self, tensors: tuple[Tensor, ...], rows: Ids) -> tuple[Tensor, ...]:
         index = torch.from_numpy(rows).to(self.device)
-        return State(*(tuple(tensor[index] for tensor in part) for part in state))
+        return tuple(tensor.index_select(0, index) for tensor in tensors)

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from s2s_cli.decoding.translator import Decoding, Translator
 from s2s_cli.errors import UserError
 from s2s_cli.evaluation.metrics import Scorer, Scores
 from s2s_cli.lines import read_aligned
 from s2s_cli.storage.atomic import write_atomically
-from s2s_cli.storage.discovery import find_model
+from s2s_cli.storage.discovery import find_models
 from s2s_cli.storage.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -20,8 +21,9 @@ def evaluate_file(hypothesis: Path, references: Sequence[Path], tokenize: str, e
 
 
 def evaluate_model(
-    model: Path | None,
+    models: Sequence[Path] | None,
     files: Sequence[Path],
+    decoding: Decoding,
     *,
     tokenize: str | None,
     output: Path | None,
@@ -29,17 +31,16 @@ def evaluate_model(
     device: str,
 ) -> Scores:
     """`files` are the source and its references; with none, the run's own test or validation set."""
-    from s2s_cli.decoding.translator import Translator
-
-    folder = find_model(model)
+    folders = find_models(models)
     if not files:
-        files, encoding = _own_files(RunFolder(folder.resolve().parent)), "utf-8"
+        files, encoding = _own_files(RunFolder(folders[0].resolve().parent)), "utf-8"
     sources, *references = read_aligned(files, encoding)
     if output and output.exists() and any(output.samefile(file) for file in files):
         raise UserError(f"--output {output} would overwrite the text being scored. Name another file.")
-    translator = Translator.load(folder, device)
+    translator = Translator.load(folders, device)
     scorer = Scorer(references, tokenize or translator.description.bleu_tokenizer)
-    translations = translator.translate(sources)
+    translations = translator.translate(sources, decoding)
+    translator.report()
     if output:
         write_atomically(output, "".join(line + "\n" for line in translations))
     return scorer.scores(translations)

@@ -8,15 +8,25 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from s2s_cli.config.schema import ModelConfig, resolved
-from s2s_cli.models.dropout import Dropout
-from s2s_cli.text.tokenizer import UNK, Tokenizers
+from s2s_cli.models.dropout import Dropout, random_mask
+from s2s_cli.text.tokenizer import PAD, UNK, Tokenizers
 
 
 class State(NamedTuple):
     """Plain tensors, rows first, so that search can select rows without knowing the architecture."""
 
-    memory: tuple[Tensor, ...]  # fixed for a sentence
-    cache: tuple[Tensor, ...]  # changed by every token
+    memory: tuple[Tensor, ...]  # a row for each sentence, fixed
+    cache: tuple[Tensor, ...]  # a row for each hypothesis, changed by every token
+
+
+def by_sentence(x: Tensor, memory: Tensor) -> Tensor:
+    """The vectors of each sentence's hypotheses side by side, [sentences, any, D], to meet its one memory."""
+    return x.reshape(memory.shape[0], -1, x.shape[-1])
+
+
+def padding_bias(source: Tensor) -> Tensor:
+    """Added to attention's energies, it leaves padding no weight."""
+    return torch.where(source == PAD, -torch.inf, 0.0)
 
 
 class Model(nn.Module, ABC):
@@ -25,7 +35,7 @@ class Model(nn.Module, ABC):
     def __init__(self, config: ModelConfig, tokenizers: Tokenizers, output_size: int | None) -> None:
         """`output_size` is the width of `decode`'s result; None ties the projection to the embeddings."""
         super().__init__()
-        size, vocabulary = resolved(config.embedding_size), len(tokenizers.target)
+        size, vocabulary = config.embedding_size or resolved(config.hidden_size), len(tokenizers.target)
         self.source_embedding = None if tokenizers.joint else nn.Embedding(len(tokenizers.source), size)
         self.target_embedding = nn.Embedding(vocabulary, size)
         self.output_embedding = nn.Embedding(vocabulary, output_size) if output_size else None
@@ -65,7 +75,6 @@ class Model(nn.Module, ABC):
     def _embed(self, embedding: nn.Embedding, tokens: Tensor) -> Tensor:
         if self.training and self.word_dropout:
             # Hiding words makes the decoder rely on the source, and teaches the model what <UNK> means.
-            hidden = torch.rand(tokens.shape, device=tokens.device) < self.word_dropout
-            tokens = tokens.masked_fill(hidden, UNK)
+            tokens = tokens.masked_fill(random_mask(self.word_dropout, tokens) == 0, UNK)
         vectors: Tensor = self.dropout(embedding(tokens) * self.embedding_scale)
         return vectors

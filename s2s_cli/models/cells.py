@@ -37,10 +37,10 @@ class RecurrentLayer(nn.Module, ABC):
 
         `context` is the term C c of framework 2, [N, gates * size]. The default `state` is zero.
         """
-        inputs, step = self.prepare(self.input(x).float(), context)
+        inputs, step = self.prepare(self.input(x.transpose(0, 1).contiguous()), context)  # steps first
         states = [state or (x.new_zeros(x.shape[0], self.size),) * self.state_parts]
-        for term in inputs.unbind(1):
-            states.append(step(term, states[-1]))
+        for term in inputs.unbind():
+            states.append(step(term.float(), states[-1]))
         outputs = torch.stack([h for h, *_ in states[1:]], 1)
         if lengths is None:
             return outputs, states[-1]
@@ -50,7 +50,7 @@ class RecurrentLayer(nn.Module, ABC):
 
     def prepare(self, inputs: Tensor, context: Tensor | None) -> tuple[Tensor, Step]:
         """Each step's input term and the step. In most cells c is one more input, as if joined to x."""
-        return inputs if context is None else inputs + context[:, None], self.step()
+        return inputs if context is None else inputs + context, self.step()
 
     @abstractmethod
     def step(self) -> Step:

@@ -1,33 +1,47 @@
 """Dropout that is cheap on a CPU, where `F.dropout` spends most of its time drawing random numbers."""
 
+import random
+import threading
 from functools import cache
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 OFFSETS = 1 << 20
 
 
-class Dropout(nn.Module):
-    """Multiplies by a window, at a random offset, of one long mask that is drawn once."""
+class _PerThread(threading.local):
+    """Threads that share a model must not draw from one generator, or results would depend on their pace."""
 
+    def __init__(self) -> None:
+        self.generator = random.Random(0)
+
+
+_thread = _PerThread()
+
+
+def seed_dropout(seed: str) -> None:
+    """Seed the masks of the calling thread."""
+    _thread.generator.seed(seed)
+
+
+class Dropout(nn.Module):
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or not self.rate:
-            return x
-        if not x.is_cpu:
-            return F.dropout(x, self.rate)
-        size = x.numel()
-        offset = int(torch.randint(OFFSETS, ()))
-        mask = _long_mask(self.rate, OFFSETS + max(OFFSETS, 1 << size.bit_length()))
-        return x * mask[offset : offset + size].view(x.shape)
+        return x * random_mask(self.rate, x, x.dtype) if self.training and self.rate else x
+
+
+def random_mask(rate: float, like: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """0 with probability `rate`, else 1 / (1 - rate): a window, at a random offset, of one long mask."""
+    size, offset = like.numel(), _thread.generator.randrange(OFFSETS)
+    mask = _long_mask(rate, OFFSETS + max(OFFSETS, 1 << size.bit_length()), like.device, dtype)
+    return mask[offset : offset + size].view(like.shape)
 
 
 @cache
-def _long_mask(rate: float, length: int) -> Tensor:
-    # A generator of its own: when a mask is first needed must not change any later random number.
-    return (torch.rand(length, generator=torch.Generator().manual_seed(0)) >= rate) / (1 - rate)
+def _long_mask(rate: float, length: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    kept = torch.rand(length, generator=torch.Generator().manual_seed(0)) >= rate
+    return (kept / (1 - rate)).to(device, dtype)

@@ -7,7 +7,7 @@ p(y_t) = softmax(g(h'_t))
 
 from torch import Tensor, nn
 
-from s2s_cli.config.schema import ModelConfig
+from s2s_cli.config.schema import ModelConfig, resolved
 from s2s_cli.models.base import Model, State
 from s2s_cli.models.readout import Readout, output_size
 from s2s_cli.models.recurrent import Decoder, Encoder, context_projection, context_size
@@ -21,7 +21,7 @@ class Framework1(Model):
         self.encoder = Encoder(config)
         self.decoder = Decoder(config, size)
         # Each layer hands over its own context, and an LSTM its memory cell as well.
-        parts = config.layers * self.decoder.cell.state_parts
+        parts = resolved(config.layers) * self.decoder.cell.state_parts
         self.contexts = nn.ModuleList(context_projection(config) for _ in range(parts))
         self.readout = Readout(config, size)
 

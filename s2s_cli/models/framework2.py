@@ -23,7 +23,7 @@ class Framework2(Model):
         self.encoder = Encoder(config)
         self.context = context_projection(config)
         self.decoder = Decoder(config, size)
-        gates, layers = self.decoder.cell.gates, range(config.layers)
+        gates, layers = self.decoder.cell.gates, range(resolved(config.layers))
         self.initial = nn.ModuleList(nn.Linear(c_size, size, bias=False) for _ in layers)  # V'
         self.steering = nn.ModuleList(nn.Linear(c_size, gates * size, bias=False) for _ in layers)  # C
         self.readout = Readout(config, readout_size, c_size)
@@ -43,7 +43,8 @@ class Framework2(Model):
         return State(memory, tuple(cache))
 
     def decode(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        c_at_output, *c_at_layers = state.memory
+        hypotheses = tokens.shape[0] // state.memory[0].shape[0]
+        c_at_output, *c_at_layers = (c[:, None].expand(-1, hypotheses, -1).flatten(0, 1) for c in state.memory)
         e = self.embed_target(tokens)
         h, cache = self.decoder(e, state.cache, c_at_layers)
         return self.readout(torch.cat([h, e], 2), c_at_output), State(state.memory, cache)

@@ -1,8 +1,6 @@
-"""Chooses the device and the precision, and tunes the process for them."""
+"""Chooses the device and the precision."""
 
-import ctypes
 import math
-import platform
 import re
 from dataclasses import dataclass
 
@@ -10,11 +8,14 @@ import torch
 
 from s2s_cli.errors import UserError
 
+THREADS = torch.get_num_threads()  # before training divides them among its workers
+
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
     bf16: bool
+    threads: int = THREADS
 
     @classmethod
     def choose(cls, device: str, precision: str) -> "Hardware":
@@ -25,6 +26,11 @@ class Hardware:
     def dtype(self) -> torch.dtype:
         return torch.bfloat16 if self.bf16 else torch.float32
 
+    @property
+    def workers(self) -> int:
+        """How many batches to run side by side, each on an equal share of the threads."""
+        return 2 if self.device.type == "cpu" and self.threads % 2 == 0 else 1
+
     def autocast(self) -> torch.autocast:
         """Runs matrix products in the chosen precision. Weights and recurrent states stay in fp32."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
@@ -34,11 +40,11 @@ class Hardware:
         """Roughly what training achieves in a second. It is not measured, so that sizes are repeatable."""
         if self.device.type == "cuda":
             return 3e12
-        return (130e9 if self.bf16 else 50e9) * math.pow(min(torch.get_num_threads(), 16), 0.8)
+        return (130e9 if self.bf16 else 50e9) * math.pow(min(self.threads, 16), 0.8)
 
     def __str__(self) -> str:
         is_cuda = self.device.type == "cuda"
-        name = torch.cuda.get_device_name(self.device) if is_cuda else f"{torch.get_num_threads()} CPU threads"
+        name = torch.cuda.get_device_name(self.device) if is_cuda else f"{self.threads} CPU threads"
         return f"{name} in {'bf16' if self.bf16 else 'fp32'}"
 
 
@@ -59,14 +65,11 @@ def _has_bf16(device: torch.device) -> bool:
         return torch.cuda.get_device_capability(device)[0] >= 8
     has_instructions = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     # oneDNN has the last word, since ONEDNN_MAX_CPU_ISA can forbid those instructions.
-    return has_instructions and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return has_instructions and has_onednn(torch.bfloat16)
 
 
-def tune_for_training() -> None:
-    torch.set_flush_denormal(True)  # tiny probabilities and gradients otherwise take the processor's slow path
-    if platform.libc_ver()[0] == "glibc":
-        # glibc returns each large block to the kernel, and every step then pays to fault its pages in again.
-        trim_threshold, mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 1 << 30)
-        libc.mallopt(mmap_threshold, 1 << 25)
+def has_onednn(dtype: torch.dtype) -> bool:
+    """Whether oneDNN takes matrix products in this precision."""
+    if not torch.backends.mkldnn.is_available():
+        return False
+    return dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())

@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from s2s_cli.models.hardware import has_onednn
+
 Product = Callable[[Tensor], Tensor]
 
 
@@ -34,7 +36,7 @@ def repeated_product(weight: Tensor) -> Product:
 
 
 def _multiplier(matrix: Tensor) -> Product:
-    if matrix.is_cpu and matrix.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+    if matrix.is_cpu and has_onednn(matrix.dtype):
         # With few rows, a product spends a third of its time rearranging the matrix. Do that once.
         packed = torch.ops.mkldnn._reorder_linear_weight(matrix.contiguous(), 64)
         return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], "")

@@ -16,8 +16,13 @@ def context_size(config: ModelConfig) -> int:
 
 
 def _stack(cell: type[RecurrentLayer], config: ModelConfig, size: int) -> nn.ModuleList:
-    input_sizes = [resolved(config.embedding_size)] + [size] * (config.layers - 1)
+    input_sizes = [resolved(config.embedding_size)] + [size] * (resolved(config.layers) - 1)
     return nn.ModuleList(cell(input_size, size) for input_size in input_sizes)
+
+
+def reversed_positions(lengths: Tensor, width: int) -> Tensor:
+    """Each row's real positions from last to first, [N, width]. Padding stays at the end."""
+    return (lengths[:, None] - 1 - torch.arange(width, device=lengths.device)).clamp(min=0)
 
 
 class Encoder(nn.Module):
@@ -31,8 +36,7 @@ class Encoder(nn.Module):
         """The tokens as the encoder reads them, and each row's length. Padding stays at the end."""
         lengths = (source != PAD).sum(1)
         if self.reverse:
-            positions = torch.arange(source.shape[1], device=source.device)
-            source = source.gather(1, (lengths[:, None] - 1 - positions).clamp(min=0))
+            source = source.gather(1, reversed_positions(lengths, source.shape[1]))
         return source, lengths
 
     def forward(self, x: Tensor, lengths: Tensor) -> list[Tensor]:

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from s2s_cli.errors import UserError
@@ -16,11 +17,15 @@ DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 
 
-def find_model(given: Path | None) -> Path:
-    """The model folder in or at `given`, else `$S2S_MODEL`, else that of the latest run under ./runs."""
-    if given is None:
-        given = Path(os.environ.get("S2S_MODEL") or _latest_run())
-        log.info(f"Using the model in {given}")
+def find_models(given: Sequence[Path] | None) -> list[Path]:
+    """The model folder in or at each path given, else `$S2S_MODEL`'s, else that of the latest run under ./runs."""
+    if not given:
+        given = [Path(os.environ.get("S2S_MODEL") or _latest_run())]
+        log.info(f"Using the model in {given[0]}")
+    return [_model_folder(path) for path in given]
+
+
+def _model_folder(given: Path) -> Path:
     for folder in (given / MODEL_FOLDER, given):
         if (folder / DESCRIPTION_FILE).exists():
             if not (folder / WEIGHTS_FILE).exists():

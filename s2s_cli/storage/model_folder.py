@@ -35,6 +35,7 @@ class Description:
     target_lang: str
     bleu_tokenizer: str
     length_ratio: float  # the most target tokens to expect for each source token
+    max_length: int  # the most source tokens that training allowed
     model: dict[str, Any]  # a resolved ModelConfig, kept plain so that translating need not import pydantic
     tokenizers: TokenizerFiles
     format: int = FORMAT

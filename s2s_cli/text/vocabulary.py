@@ -54,16 +54,16 @@ def _build(side: str, config: VocabularyConfig, sentences: Sequence[str]) -> Tok
         frequent = counts.most_common((size or MAX_WORDS) - len(SPECIAL_TOKENS))
         tokenizer = Lexicon(kind, [word for word, _ in frequent])
     else:
-        tokenizer = _learn_subwords(kind, sentences, alphabet, size or smallest + _subword_count(sentences))
+        tokenizer = _learn_subwords(kind, sentences, alphabet, size or max(smallest, _fitting_size(sentences)))
     if size is not None and len(tokenizer) < size:
         log.info(f"The {side} vocabulary shrinks from {size} to {len(tokenizer)}: the text has no more tokens.")
     return tokenizer
 
 
-def _subword_count(sentences: Sequence[str]) -> int:
-    """Subwords to learn beyond single characters. It grows as distinct words do, with the root of the text."""
+def _fitting_size(sentences: Sequence[str]) -> int:
+    """It grows as distinct words do, with the root of the text. A little Chinese is thus left as characters."""
     size = sum(len(sentence.encode()) for sentence in sentences)
-    return min(16_000, round(2.2 * size**0.5))
+    return min(16_000, round(2.3 * size**0.5))
 
 
 def _learn_subwords(kind: str, sentences: Sequence[str], alphabet: Sequence[str], size: int) -> Subwords:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from s2s_cli.config.schema import Config, resolved
 from s2s_cli.errors import UserError
 from s2s_cli.models import build_model
+from s2s_cli.models.dropout import seed_dropout
 from s2s_cli.models.hardware import Hardware
 from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.storage.run_folder import RunFolder
@@ -22,6 +24,7 @@ from s2s_cli.training.preparation import Prepared
 from s2s_cli.training.reporting import Reporter
 from s2s_cli.training.schedule import Progress, rate_factor, spent
 from s2s_cli.training.validation import Validator
+from s2s_cli.training.workers import Workers
 
 VALIDATION_SHARE = 0.05  # of the run's time
 CHECKPOINT_SECONDS = 120.0
@@ -33,13 +36,14 @@ class Trainer:
     def __init__(self, config: Config, data: Prepared, folder: ModelFolder, run: RunFolder, hardware: Hardware) -> None:
         self.config, self.examples = config.training, data.train
         self.folder, self.run, self.hardware = folder, run, hardware
+        self.workers = Workers(hardware)
         torch.manual_seed(self.config.seed)
         self.model = build_model(config.model, folder.tokenizers)
         if config.model.init == "scaled":
             self.model.start_from_frequencies(torch.from_numpy(data.train.targets.ids))
         self.model.to(hardware.device)
-        self.optimizer = Optimizer(self.model, self.config, hardware.dtype)
-        self.validator = Validator(self.model, folder, data)
+        self.optimizer = Optimizer(self.model, self.config, hardware.dtype, self.workers)
+        self.validator = Validator(self.model, folder, data, hardware, self.workers)
         self.reporter = Reporter(run.log)
         self.progress = Progress()
         self._plan = lru_cache(maxsize=1)(self._plan_epoch)
@@ -67,7 +71,7 @@ class Trainer:
         # However small the budget, a new run makes one update, so that there is a model.
         share = spent(config, progress) if progress.step else 0.0
 
-        with deferred_signals() as signals, self.reporter.live():
+        with deferred_signals() as signals, self.workers.running(), self.reporter.live():
             while share < 1 and not signals:
                 factor = rate_factor(config, progress, share)
                 loss, tokens = self._update(factor)
@@ -95,12 +99,15 @@ class Trainer:
 
     def _update(self, rate_factor: float) -> tuple[float, int]:
         """One update. Returns its summed loss and its number of tokens."""
-        # Each step has a seed of its own, so there is no generator state to save.
-        torch.manual_seed(int(np.random.SeedSequence([self.config.seed, self.progress.step]).generate_state(1)[0]))
-        batches = self._next_batches()
-        tokens = sum(batch.tokens for batch in batches)
-        divisor = tokens if self.config.loss_per == "token" else sum(len(batch.source) for batch in batches)
-        loss = float(sum(self._backward(batch, divisor) for batch in batches))
+        shards = self._next_shards()
+        tokens = sum(shard.tokens for shard in shards)
+        divisor = tokens if self.config.loss_per == "token" else sum(len(shard.source) for shard in shards)
+        loss, count = 0.0, self.workers.count
+        for first in range(0, len(shards), count):
+            jobs = enumerate(shards[first : first + count], first)
+            for shard_loss, gradients in self.workers.map(lambda job: self._gradients(*job, divisor), jobs):
+                loss += shard_loss
+                self.optimizer.accumulate(gradients)
         norm = self.optimizer.gradient_norm()
         if not (loss < DIVERGED_LOSS * tokens and math.isfinite(norm)):
             raise self._diverged(loss / tokens)
@@ -109,15 +116,18 @@ class Trainer:
         self.progress.tokens += tokens
         return loss, tokens
 
-    def _backward(self, batch: Batch, divisor: int) -> torch.Tensor:
+    def _gradients(self, number: int, shard: Batch, divisor: int) -> tuple[float, Sequence[torch.Tensor]]:
+        """A shard's summed loss, and its part of each parameter's gradient."""
+        seed_dropout(f"{self.config.seed} {self.progress.step} {number}")  # so there is no generator state to save
         with self.hardware.autocast():
-            hidden, labels = teacher_forced(self.model, batch)
+            hidden, labels = teacher_forced(self.model, shard)
         inputs = (hidden, self.model.output_weight, self.model.output_bias)
         loss, gradients = cross_entropy_gradients(*inputs, labels, self.config.label_smoothing, self.hardware.dtype)
-        torch.autograd.backward(inputs, [gradient.div_(divisor) for gradient in gradients])
-        return loss
+        scaled = [gradient.div_(divisor) for gradient in gradients]
+        return float(loss), torch.autograd.grad(inputs, self.optimizer.parameters, scaled)
 
-    def _next_batches(self) -> list[Batch]:
+    def _next_shards(self) -> list[Batch]:
+        """The batches of the next update, each divided among the workers."""
         progress = self.progress
         plan = self._plan(progress.epoch)
         chosen = plan[progress.batch : progress.batch + self.config.accumulate]
@@ -125,15 +135,15 @@ class Trainer:
         progress.epochs = progress.epoch + progress.batch / len(plan)
         if progress.batch == len(plan):
             progress.epoch, progress.batch = progress.epoch + 1, 0
-        return [self.examples.batch(rows) for rows in chosen]
+        parts = (part for rows in chosen for part in np.array_split(rows, self.workers.count))
+        return [self.examples.batch(part) for part in parts if len(part)]
 
     def _plan_epoch(self, epoch: int) -> list[Ids]:
         return self.examples.plan([self.config.seed, epoch], self.config.batch_tokens, self.config.batch_sentences)
 
     def _validate(self) -> None:
         began = time.monotonic()
-        with self.hardware.autocast():
-            validation = self.validator.run()
+        validation = self.validator.run()
         if not validation.loss < DIVERGED_LOSS:
             raise self._diverged(validation.loss)
         self.progress.note_validation(validation.loss, validation.bleu, self.config)

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from s2s_cli.training.workers import Workers
+
 # Each triple maps a singular value s to a s + b s³ + c s⁵; together they take [0.01, 1] into [0.68, 1.32].
 # Each is the minimax fit to 1 over the range that the last one leaves, widened by 4% so that rounding in
 # bf16 cannot push a value to where the polynomial explodes.
@@ -17,22 +19,26 @@ MOMENTUM = 0.9
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
-        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
-        self.dtype = dtype
+    def __init__(
+        self, matrices: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype, workers: Workers
+    ) -> None:
+        costliest_first = sorted(matrices, key=lambda matrix: -matrix.numel() * min(matrix.shape))
+        super().__init__(costliest_first, {"lr": lr, "weight_decay": weight_decay})
+        self.dtype, self.workers = dtype, workers
+        for matrix in costliest_first:
+            self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+
+    def step(self, closure: Any = None) -> Any:
+        self.workers.map(self._update, self.param_groups[0]["params"])
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        for group in self.param_groups:
-            for matrix in group["params"]:
-                state = self.state[matrix]
-                if not state:
-                    state["momentum"] = torch.zeros_like(matrix)
-                momentum = state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
-                update = orthogonalize(matrix.grad.lerp_(momentum, MOMENTUM).to(self.dtype))  # Nesterov
-                size_of_adamw_update = 0.2 * max(matrix.shape) ** 0.5
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(update, alpha=group["lr"] * size_of_adamw_update)
+    def _update(self, matrix: Tensor) -> None:
+        assert matrix.grad is not None
+        rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
+        momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+        update = orthogonalize(matrix.grad.lerp_(momentum, MOMENTUM).to(self.dtype))  # Nesterov
+        size_of_adamw_update = 0.2 * max(matrix.shape) ** 0.5
+        matrix.mul_(1 - rate * decay).sub_(update, alpha=rate * size_of_adamw_update)
 
 
 def orthogonalize(x: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The optimisers of a config, behind one step and one named state."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from s2s_cli.config.schema import TrainingConfig, resolved
 from s2s_cli.training.muon import Muon
+from s2s_cli.training.workers import Workers
 
 Group = dict[str, Any]
 
@@ -16,11 +17,20 @@ EMBEDDING_RATE = 8  # times the learning rate, under AdamW: a row gets a gradien
 
 
 class Optimizer:
-    def __init__(self, model: nn.Module, config: TrainingConfig, dtype: torch.dtype) -> None:
+    def __init__(self, model: nn.Module, config: TrainingConfig, dtype: torch.dtype, workers: Workers) -> None:
         self._parameters = dict(model.named_parameters())
         self._clip_norm = config.clip_norm
-        self._parts = _build(model, config, dtype)
+        self._parts = _build(model, config, dtype, workers)
         self._peak_rates = [(group, group["lr"]) for part in self._parts for group in part.param_groups]
+
+    @property
+    def parameters(self) -> list[nn.Parameter]:
+        return list(self._parameters.values())
+
+    def accumulate(self, gradients: Sequence[Tensor]) -> None:
+        """Add to the gradient of each of `parameters`."""
+        for parameter, gradient in zip(self.parameters, gradients, strict=True):
+            parameter.grad = gradient.contiguous() if parameter.grad is None else parameter.grad.add_(gradient)
 
     def gradient_norm(self) -> float:
         return float(nn.utils.get_total_norm([p.grad for p in self._parameters.values() if p.grad is not None]))
@@ -53,7 +63,9 @@ class Optimizer:
             part.state.update({p: slots[p] for group in part.param_groups for p in group["params"]})
 
 
-def _build(model: nn.Module, config: TrainingConfig, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+def _build(
+    model: nn.Module, config: TrainingConfig, dtype: torch.dtype, workers: Workers
+) -> list[torch.optim.Optimizer]:
     rate, decay = resolved(config.learning_rate), resolved(config.weight_decay)
     embeddings = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
     matrices = [p for p in model.parameters() if p.ndim == 2 and all(p is not weight for weight in embeddings)]
@@ -64,8 +76,10 @@ def _build(model: nn.Module, config: TrainingConfig, dtype: torch.dtype) -> list
         return [torch.optim.SGD([decayed, {"params": embeddings + vectors}], rate)]
     if config.optimizer == "adadelta":
         return [torch.optim.Adadelta([decayed, {"params": embeddings + vectors}], rate, rho=0.95, eps=1e-6)]
-    groups: list[Group] = [{"params": embeddings, "lr": EMBEDDING_RATE * rate}, {"params": vectors}]
+    # AdamW multiplies the decay by the rate, so this shrinks embeddings as fast as matrices.
+    fast: Group = {"params": embeddings, "lr": EMBEDDING_RATE * rate, "weight_decay": decay / EMBEDDING_RATE}
+    groups = [fast, {"params": vectors}]
     if config.optimizer == "adamw":
         groups.append(decayed)
     adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
-    return [adamw] if config.optimizer == "adamw" else [adamw, Muon(matrices, rate, decay, dtype)]
+    return [adamw] if config.optimizer == "adamw" else [adamw, Muon(matrices, rate, decay, dtype, workers)]

@@ -5,7 +5,7 @@ import time
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from s2s_cli.config.defaults import resolve
+from s2s_cli.config.defaults import Workload, resolve
 from s2s_cli.config.loading import dump_config
 from s2s_cli.config.resuming import differences, flatten, resumed
 from s2s_cli.config.schema import Config
@@ -71,18 +71,19 @@ def _train(config: Config, splits: Splits, run: RunFolder, record: Record | None
     data = prepare(splits, tokenizers, config.data.max_length)
 
     from s2s_cli.decoding.export import export_graphs
-    from s2s_cli.models.hardware import Hardware, tune_for_training
+    from s2s_cli.models.hardware import Hardware
     from s2s_cli.training.loop import Trainer
 
-    tune_for_training()
     hardware = Hardware.choose(config.training.device, config.training.precision)
     given = flatten(config, only_given=True)
-    config = resolve(config, data.train.tokens, hardware.nominal_flops)
+    work = Workload(len(data.train), data.train.tokens, len(tokenizers.target), hardware.nominal_flops)
+    config = resolve(config, work)
     description = Description(
         source_lang=config.data.source_lang,
         target_lang=config.data.target_lang,
         bleu_tokenizer=bleu_tokenizer,
         length_ratio=data.length_ratio(),
+        max_length=config.data.max_length,
         model=config.model.model_dump(),
         tokenizers=describe_tokenizers(tokenizers),
     )
@@ -130,9 +131,13 @@ def _announce(config: Config, folder: ModelFolder, parameters: int, hardware: st
     model, training, (source, target) = config.model, config.training, folder.tokenizers
     sides = f"{len(source):,} source ({source.kind}) and {len(target):,} target ({target.kind}) tokens"
     log.info(f"Vocabulary: {f'{len(source):,} joint tokens ({source.kind})' if folder.tokenizers.joint else sides}.")
+    if model.type == "transformer":
+        shape = f"{model.layers}+{model.decoder_layers} layers of {model.hidden_size}, {model.heads} heads"
+    else:
+        shape = f"{model.layers} x {model.hidden_size} {model.cell}, embeddings {model.embedding_size}"
     log.info(
-        f"Model: {model.type}, {model.layers} x {model.hidden_size} {model.cell}, embeddings {model.embedding_size}, "
-        f"dropout {model.dropout}, word dropout {model.word_dropout}; {parameters:,} parameters."
+        f"Model: {model.type}, {shape}, dropout {model.dropout}, word dropout {model.word_dropout}; "
+        f"{parameters:,} parameters."
     )
     batch = f"{training.batch_tokens} tokens" if training.batch_tokens else f"{training.batch_sentences} pairs"
     log.info(f"Training: {training.optimizer} at {training.learning_rate}, batches of {batch}, on {hardware}.")

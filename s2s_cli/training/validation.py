@@ -6,12 +6,15 @@ from s2s_cli.decoding.torch_engine import TorchEngine
 from s2s_cli.decoding.translator import Translator
 from s2s_cli.evaluation.metrics import Scorer
 from s2s_cli.models.base import Model
+from s2s_cli.models.hardware import Hardware
 from s2s_cli.storage.model_folder import ModelFolder
+from s2s_cli.training.batches import Ids
 from s2s_cli.training.loss import negative_log_likelihood
 from s2s_cli.training.preparation import Prepared
+from s2s_cli.training.workers import Workers
 
 SAMPLES = 3
-BATCH_TOKENS = 2048
+BATCH_TOKENS = 1024
 # Validating a token costs about as much as training on this many. Saving counts as a few more tokens.
 RELATIVE_COST = 1.5
 SAVING_TOKENS = 3000
@@ -24,12 +27,12 @@ class Validation(NamedTuple):
 
 
 class Validator:
-    def __init__(self, model: Model, folder: ModelFolder, data: Prepared) -> None:
-        self._model = model
+    def __init__(self, model: Model, folder: ModelFolder, data: Prepared, hardware: Hardware, workers: Workers) -> None:
+        self._model, self._hardware, self._workers = model, hardware, workers
         self._examples = data.valid
         self._sources = [pair.source for pair in data.valid_pairs]
         self._scorer = Scorer([[pair.target for pair in data.valid_pairs]], folder.description.bleu_tokenizer)
-        self._translator = Translator(folder, TorchEngine(model))
+        self._translator = Translator(folder, TorchEngine(model, hardware))
 
     @property
     def cost_in_tokens(self) -> float:
@@ -38,9 +41,12 @@ class Validator:
 
     def run(self) -> Validation:
         self._model.eval()
-        batches = map(self._examples.batch, self._examples.plan([0], BATCH_TOKENS))
-        loss = sum(float(negative_log_likelihood(self._model, batch)) for batch in batches)
+        loss = sum(self._workers.map(self._loss, self._examples.plan([0], BATCH_TOKENS)))
         translations = self._translator.translate(self._sources)
         self._model.train()
         samples = list(zip(self._sources[:SAMPLES], translations, strict=False))
         return Validation(loss / self._examples.tokens, self._scorer.bleu(translations), samples)
+
+    def _loss(self, rows: Ids) -> float:
+        with self._hardware.autocast():
+            return float(negative_log_likelihood(self._model, self._examples.batch(rows)))
