@@ -3,7 +3,7 @@
 import pytest
 from helpers import ROOT, refused
 
-from s2s_cli.config.defaults import resolve
+from s2s_cli.config.defaults import Workload, resolve
 from s2s_cli.config.loading import dump_config, load_config
 from s2s_cli.config.reference import reference
 from s2s_cli.errors import UserError

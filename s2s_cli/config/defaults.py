@@ -14,7 +14,7 @@ WEIGHTS_PER_ROOT_TOKEN = 5000  # that a corpus can support, times the square roo
 EPOCHS_WITHOUT_BUDGET = 40  # to plan for
 START_SECONDS = 12  # of a time budget that go to imports, the vocabulary and the export
 BATCH_TOKENS = 500, 2500  # the least and the most
-LEARNING_RATES = {"muon": 3e-3, "adamw": 2e-3, "sgd": 0.7, "adadelta": 1.0}
+LEARNING_RATES = {"muon": 5e-3, "adamw": 2e-3, "sgd": 0.7, "adadelta": 1.0}
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,8 @@ def resolve(config: Config, work: Workload) -> Config:
     training = _filled(
         training,
         batch_tokens=None if training.batch_sentences else batch_tokens,
-        learning_rate=LEARNING_RATES[training.optimizer]
-        * (2 if (model.type, training.optimizer) == ("transformer", "muon") else 1),
-        weight_decay=round(0.1 + 0.5 * restraint, 2) if training.optimizer in ("muon", "adamw") else 0.0,
+        learning_rate=LEARNING_RATES[training.optimizer],
+        weight_decay=round(0.1 + 0.3 * restraint, 2) if training.optimizer in ("muon", "adamw") else 0.0,
     )
     return config.model_copy(update={"model": model, "training": training})
 
@@ -58,7 +57,7 @@ def _shaped(model: ModelConfig, width: int) -> ModelConfig:
     width = model.hidden_size or multiple * math.ceil(width / multiple)
     possible_heads = (heads for heads in range(1, width) if width % (2 * heads) == 0)
     heads = min(possible_heads, key=lambda heads: abs(width / heads - 44))
-    return _filled(model, hidden_size=width, layers=4, decoder_layers=1, heads=heads, feed_forward_size=2 * width)
+    return _filled(model, hidden_size=width, layers=3, decoder_layers=2, heads=heads, feed_forward_size=2 * width)
 
 
 def _affordable(model: ModelConfig, training: TrainingConfig, work: Workload) -> bool:

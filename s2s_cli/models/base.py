@@ -32,7 +32,9 @@ def padding_bias(source: Tensor) -> Tensor:
 class Model(nn.Module, ABC):
     """Holds the embeddings and the vocabulary projection. An architecture adds what lies between them."""
 
-    def __init__(self, config: ModelConfig, tokenizers: Tokenizers, output_size: int | None) -> None:
+    def __init__(
+        self, config: ModelConfig, tokenizers: Tokenizers, output_size: int | None, embedding_scale: float = 0.4
+    ) -> None:
         """`output_size` is the width of `decode`'s result; None ties the projection to the embeddings."""
         super().__init__()
         size, vocabulary = config.embedding_size or resolved(config.hidden_size), len(tokenizers.target)
@@ -40,7 +42,7 @@ class Model(nn.Module, ABC):
         self.target_embedding = nn.Embedding(vocabulary, size)
         self.output_embedding = nn.Embedding(vocabulary, output_size) if output_size else None
         self.output_bias = nn.Parameter(torch.zeros(vocabulary))
-        self.embedding_scale = 0.4 * size**0.5 if config.init == "scaled" else 1.0
+        self.embedding_scale = embedding_scale * size**0.5 if config.init == "scaled" else 1.0
         self.word_dropout = resolved(config.word_dropout)
         self.dropout = Dropout(resolved(config.dropout))
 

@@ -18,7 +18,7 @@ Rotation = tuple[Tensor, Tensor]  # the cosine and the signed sine of each posit
 
 class Transformer(Model):
     def __init__(self, config: ModelConfig, tokenizers: Tokenizers) -> None:
-        super().__init__(config, tokenizers, output_size=None)
+        super().__init__(config, tokenizers, output_size=None, embedding_scale=0.16)
         size, self.heads = resolved(config.hidden_size), resolved(config.heads)
         self.head_size = size // self.heads
         self.encoder = nn.ModuleList(EncoderLayer(config) for _ in range(resolved(config.layers)))
@@ -26,8 +26,8 @@ class Transformer(Model):
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(size), nn.LayerNorm(size)
 
     def encode(self, source: Tensor) -> State:
-        x, padding = self.embed_source(source), padding_bias(source)[:, None, None]
-        rotation = self._rotation(torch.arange(source.shape[1], device=x.device))
+        padding = padding_bias(source)[:, None, None]
+        x, rotation = self._positioned(self.embed_source(source), first=0)
         for layer in self.encoder:
             x = layer(x, rotation, padding)
         x = self.encoder_norm(x)
@@ -38,9 +38,8 @@ class Transformer(Model):
     def decode(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         padding, *memory = state.memory
         before, steps = state.cache[0].shape[2], tokens.shape[1]
-        positions = torch.arange(steps, device=tokens.device) + before
         causal = None if steps == 1 else padding.new_full((steps, before + steps), -torch.inf).triu(before + 1)
-        y, rotation = self.embed_target(tokens), self._rotation(positions)
+        y, rotation = self._positioned(self.embed_target(tokens), first=before)
         cache: list[Tensor] = []
         for depth, layer in enumerate(self.decoder):
             own = slice(2 * depth, 2 * depth + 2)
@@ -48,10 +47,16 @@ class Transformer(Model):
             cache += keys_and_values
         return self.decoder_norm(y), State(state.memory, tuple(cache))
 
-    def _rotation(self, positions: Tensor) -> Rotation:
-        half = self.head_size // 2
-        angles = positions[:, None] * 10000 ** (torch.arange(half, device=positions.device) / -half)
-        return torch.cat([angles.cos(), angles.cos()], 1), torch.cat([-angles.sin(), angles.sin()], 1)
+    def _positioned(self, x: Tensor, first: int) -> tuple[Tensor, Rotation]:
+        """x with a faint mark of each position, and the rotation that tells attention of distances.
+
+        Rotation does nearly all the work, but alone it cannot tell "11" from "111".
+        """
+        positions, half = torch.arange(x.shape[1], device=x.device) + first, self.head_size // 2
+        angles = positions[:, None] * 10000 ** (torch.arange(half, device=x.device) / -half)
+        cos, sin = angles.cos(), angles.sin()
+        marks = torch.cat([cos, sin] * self.heads, 1)
+        return x + 0.08 * marks, (torch.cat([cos, cos], 1), torch.cat([-sin, sin], 1))
 
 
 class EncoderLayer(nn.Module):
@@ -99,7 +104,7 @@ class Attention(nn.Module):
         size = resolved(config.hidden_size)
         self.head_size = size // resolved(config.heads)
         self.norm = nn.LayerNorm(size)
-        self.input, self.output = nn.Linear(size, parts * size, bias=False), nn.Linear(size, size, bias=False)
+        self.input, self.output = nn.Linear(size, parts * size, bias=False), _silent_linear(size, size)
         self.dropout = Dropout(resolved(config.dropout))
 
     def split_heads(self, x: Tensor) -> Tensor:
@@ -149,9 +154,16 @@ class FeedForward(nn.Module):
         super().__init__()
         size, inner = resolved(config.hidden_size), resolved(config.feed_forward_size)
         self.norm = nn.LayerNorm(size)
-        self.input, self.output = nn.Linear(size, inner, bias=False), nn.Linear(inner, size, bias=False)
+        self.input, self.output = nn.Linear(size, inner, bias=False), _silent_linear(inner, size)
         self.dropout = Dropout(resolved(config.dropout))
 
     def forward(self, x: Tensor) -> Tensor:
         result: Tensor = self.dropout(self.output(self.input(self.norm(x)).relu_()))
         return result
+
+
+def _silent_linear(input_size: int, size: int) -> nn.Linear:
+    """The last matrix of a sublayer. It starts at zero, so that a new layer passes its input on unchanged."""
+    linear = nn.Linear(input_size, size, bias=False)
+    nn.init.zeros_(linear.weight)
+    return linear

@@ -13,7 +13,7 @@ from s2s_cli.training.workers import Workers
 
 Group = dict[str, Any]
 
-EMBEDDING_RATE = 8  # times the learning rate, under AdamW: a row gets a gradient only now and then
+EMBEDDING_RATE = 5  # times the learning rate, under AdamW: a row gets a gradient only now and then
 
 
 class Optimizer:
