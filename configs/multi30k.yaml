@@ -20,6 +20,6 @@ data:
     source_sha256: 9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8
     target_sha256: 611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9
 model:
-  type: framework2
+  type: transformer  # or framework1, framework2, attention
 training:
   time: 5m

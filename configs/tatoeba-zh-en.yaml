@@ -11,6 +11,6 @@ data:
   valid: {source: dev.zh, target: dev.en}
   test: {source: test.zh, target: test.en}
 model:
-  type: framework2
+  type: transformer  # or framework1, framework2, attention
 training:
   time: 10m

@@ -79,7 +79,8 @@ class Trainer:
                 progress.seconds = now - origin
                 last_validation = self.validator.cost_in_tokens * (now - began) / (progress.tokens - first_tokens)
                 share = spent(config, progress, reserve=1.5 * last_validation + EXIT_SECONDS)
-                self.reporter.update(progress, loss, tokens, factor * resolved(config.learning_rate), share)
+                shown = 1.0 if share >= 1 else spent(config, progress)  # the reserve is a wild guess at first
+                self.reporter.update(progress, loss, tokens, factor * resolved(config.learning_rate), shown)
                 if progress.step % interval == 0:
                     self._validate()
                 elif now - saved > CHECKPOINT_SECONDS:

@@ -1,0 +1,72 @@
+"""Trains with default settings for a fixed time and scores the test set: the figures of docs/benchmarks.md.
+
+    python benchmarks/quality.py multi30k framework1 5m --root FOLDER
+
+Run nothing beside it, since the budget is wall-clock time. It prints one JSON line, and needs Linux or macOS.
+"""
+
+import argparse
+import json
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import sacrebleu
+
+CONFIGS = Path(__file__).parent.parent / "configs"
+S2S = [sys.executable, "-m", "s2s_cli"]
+LENGTH_GROUPS = 3
+
+
+def train(options: argparse.Namespace, run: Path) -> dict[str, float]:
+    settings = [f"model.type={options.type}", f"training.time={options.time}"]
+    settings += [f"data.root={options.root}"] if options.root else []
+    command = [*S2S, "train", "--config", CONFIGS / f"{options.config}.yaml", "--output", run, "--restart"]
+    began = time.monotonic()
+    subprocess.run([*command, *(f"--set={setting}" for setting in settings)], check=True)
+    seconds = time.monotonic() - began
+
+    events = [json.loads(line) for line in (run / "log.jsonl").read_text(encoding="utf-8").splitlines()]
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {
+        "seconds": round(seconds, 1),
+        "peak_gb": round(peak / 1e9, 2),
+        "validation_share": round(sum(event.get("duration", 0) for event in events) / seconds, 3),
+        "tokens_per_second": statistics.median(event["tokens_per_second"] for event in events if event["event"] == "train"),
+    }
+
+
+def score(run: Path, beam: int) -> dict[str, object]:
+    output = run / f"test.beam{beam}.txt"
+    command = [*S2S, "eval", "--model", run, "--beam", str(beam), "--output", output, "--json"]
+    scores = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+    files = run / "data/test.source.txt", run / "data/test.target.txt", output
+    lines = (file.read_text(encoding="utf-8").splitlines() for file in files)
+    rows = sorted(zip(*lines, strict=True), key=lambda row: len(row[0]))
+    bleu = sacrebleu.BLEU(tokenize=json.loads((run / "model/model.json").read_bytes())["bleu_tokenizer"])
+    by_length = {}
+    for group in range(LENGTH_GROUPS):
+        part = rows[len(rows) * group // LENGTH_GROUPS : len(rows) * (group + 1) // LENGTH_GROUPS]
+        sources, references, translations = zip(*part, strict=True)
+        by_length[f"{len(sources[0])}-{len(sources[-1])}"] = round(bleu.corpus_score(translations, [references]).score, 1)
+    return {
+        "bleu": round(scores["bleu"], 2),
+        "chrf": round(scores["chrf"], 2),
+        "exact": scores["exact_matches"] / scores["sentences"],
+        "bleu_by_source_characters": by_length,
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("config", help="a name in configs/")
+    parser.add_argument("type", help="model.type")
+    parser.add_argument("time", help="training.time")
+    parser.add_argument("--root", help="the corpus's folder, in place of the config's data.root")
+    options = parser.parse_args()
+    run = Path("runs", f"quality-{options.config}-{options.type}-{options.time}")
+    print(json.dumps({"run": run.name, **train(options, run), "greedy": score(run, 1), "beam5": score(run, 5)}))
