@@ -35,7 +35,9 @@ def train(options: argparse.Namespace, run: Path) -> dict[str, float]:
         "seconds": round(seconds, 1),
         "peak_gb": round(peak / 1e9, 2),
         "validation_share": round(sum(event.get("duration", 0) for event in events) / seconds, 3),
-        "tokens_per_second": statistics.median(event["tokens_per_second"] for event in events if event["event"] == "train"),
+        "tokens_per_second": statistics.median(
+            event["tokens_per_second"] for event in events if event["event"] == "train"
+        ),
     }
 
 
@@ -52,7 +54,9 @@ def score(run: Path, beam: int) -> dict[str, object]:
     for group in range(LENGTH_GROUPS):
         part = rows[len(rows) * group // LENGTH_GROUPS : len(rows) * (group + 1) // LENGTH_GROUPS]
         sources, references, translations = zip(*part, strict=True)
-        by_length[f"{len(sources[0])}-{len(sources[-1])}"] = round(bleu.corpus_score(translations, [references]).score, 1)
+        by_length[f"{len(sources[0])}-{len(sources[-1])}"] = round(
+            bleu.corpus_score(translations, [references]).score, 1
+        )
     return {
         "bleu": round(scores["bleu"], 2),
         "chrf": round(scores["chrf"], 2),

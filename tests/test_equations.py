@@ -1,4 +1,4 @@
-"""Both frameworks against plain NumPy transcriptions of their equations, one sentence and one token at a time."""
+"""Each architecture against plain NumPy transcriptions of its equations, one sentence and one token at a time."""
 
 import numpy as np
 import pytest
@@ -31,15 +31,25 @@ def f(w, layer, cell, x, h, m, Cc=0):
     z, r = sigmoid(Wz + Uz @ h + Cz + bz), sigmoid(Wr + Ur @ h + Cr + br)
     if cell == "gru":
         candidate = np.tanh(Wn + Cn + r * (Un @ h + bn))
-    elif layer.startswith("encoder"):
-        candidate = np.tanh(Wn + Un @ (r * h))
+    elif not layer.startswith("decoder.layers"):
+        candidate = np.tanh(Wn + Un @ (r * h) + Cn)
     else:
         candidate = np.tanh(Wn + r * (Un @ h + Cn))
     return z * h + (1 - z) * candidate, m
 
 
+def softmax(x):
+    return np.exp(x - x.max()) / np.exp(x - x.max()).sum()
+
+
+def norm(w, name, x):
+    return (x - x.mean()) / np.sqrt(x.var() + 1e-5) * w[f"{name}.weight"] + w[f"{name}.bias"]
+
+
 def embed(w, config, side, token):
-    return w[f"{side}_embedding.weight"][token] * (0.4 * config.embedding_size**0.5 if config.init == "scaled" else 1)
+    vector = w[f"{side}_embedding.weight"][token]
+    scale = (0.16 if config.type == "transformer" else 0.4) * len(vector) ** 0.5
+    return vector * (scale if config.init == "scaled" else 1)
 
 
 def run_stack(w, config, name, x, states, Ccs=None):
@@ -70,8 +80,7 @@ def g(w, config, x, c=None):
     if config.output == "maxout":
         s = np.maximum(s[0::2], s[1::2])
         return w["output_embedding.weight"] @ w["readout.final.weight"] @ s + w["output_bias"]
-    s = (s - s.mean()) / np.sqrt(s.var() + 1e-5) * w["readout.final.weight"] + w["readout.final.bias"]
-    return w["target_embedding.weight"] @ s + w["output_bias"]
+    return w["target_embedding.weight"] @ norm(w, "readout.final", s) + w["output_bias"]
 
 
 def framework1(w, config, source):
@@ -96,6 +105,83 @@ def framework2(w, config, source):
     return logits
 
 
+def attention(w, config, source):
+    def read(layer, xs):
+        state = np.zeros(config.hidden_size), np.zeros(config.hidden_size)
+        return [(state := f(w, layer, config.cell, x, *state))[0] for x in xs]
+
+    h = [embed(w, config, "source", token) for token in source]
+    for depth in range(config.layers):
+        h = np.hstack([read(f"encoder.forwards.{depth}", h), read(f"encoder.backwards.{depth}", h[::-1])[::-1]])
+    s, m, logits = np.tanh(w["initial.weight"] @ h[0, config.hidden_size :] + w["initial.bias"]), 0, []
+    for y in TARGET:
+        e = embed(w, config, "target", y)
+        query = w["state_query.weight"] @ s + w["token_query.weight"] @ e + w["token_query.bias"]
+        c = softmax(np.tanh(query + h @ w["key.weight"].T) @ w["energy"]) @ h
+        s, m = f(w, "decoder", config.cell, e, s, m, w["steering.weight"] @ c)
+        logits.append(g(w, config, np.concatenate([s, e, c])))
+    return logits
+
+
+def transformer(w, config, source):
+    size = config.hidden_size // config.heads
+    speeds = 10000 ** -(np.arange(size // 2) / (size // 2))
+
+    def embedded(side, tokens):
+        marks = (np.tile([*np.cos(t * speeds), *np.sin(t * speeds)], config.heads) for t in range(len(tokens)))
+        return np.array([embed(w, config, side, token) + 0.08 * next(marks) for token in tokens])
+
+    def normed(name, xs):
+        return np.array([norm(w, name, x) for x in xs])
+
+    def inputs(name, xs):
+        return normed(f"{name}.norm", xs) @ w[f"{name}.input.weight"].T
+
+    def heads(xs, parts):
+        return xs.reshape(len(xs), parts, config.heads, size).transpose(1, 2, 0, 3)  # [parts, heads, T, size]
+
+    def rotated(x):
+        pairs = (x[..., : size // 2] + 1j * x[..., size // 2 :]) * np.exp(1j * np.outer(range(x.shape[1]), speeds))
+        return np.concatenate([pairs.real, pairs.imag], -1)
+
+    def attend(name, q, k, v, causal=False):
+        def at(t, head, end):
+            return softmax(k[head, :end] @ q[head, t] / size**0.5) @ v[head, :end]
+
+        mixed = [[at(t, head, t + 1 if causal else None) for head in range(config.heads)] for t in range(q.shape[1])]
+        return np.reshape(mixed, (q.shape[1], -1)) @ w[f"{name}.output.weight"].T
+
+    def self_attention(layer, xs, causal):
+        q, k, v = heads(inputs(f"{layer}.self_attention", xs), 3)
+        return attend(f"{layer}.self_attention", rotated(q), rotated(k), v, causal)
+
+    def feed_forward(layer, xs):
+        return inputs(f"{layer}.feed_forward", xs).clip(0) @ w[f"{layer}.feed_forward.output.weight"].T
+
+    x, y = embedded("source", source), embedded("target", TARGET)
+    for layer in (f"encoder.{depth}" for depth in range(config.layers)):
+        x += self_attention(layer, x, causal=False)
+        x += feed_forward(layer, x)
+    for layer in (f"decoder.{depth}" for depth in range(config.decoder_layers)):
+        y += self_attention(layer, y, causal=True)
+        k, v = heads(normed("encoder_norm", x) @ w[f"{layer}.source.weight"].T, 2)
+        y += attend(f"{layer}.source_attention", *heads(inputs(f"{layer}.source_attention", y), 1), k, v)
+        y += feed_forward(layer, y)
+    return normed("decoder_norm", y) @ w["target_embedding.weight"].T + w["output_bias"]
+
+
+def check_a_padded_batch(equations, **settings):
+    config = model_config(type=equations.__name__, **settings)
+    model = random_model(config)
+    weights = {name: tensor.double().numpy() for name, tensor in model.state_dict().items()}
+    padded = torch.tensor([source + [PAD] * (5 - len(source)) for source in SOURCES])
+
+    hidden, _ = model.decode(torch.tensor([TARGET] * len(SOURCES)), model.encode(padded))
+
+    expected = [equations(weights, config, source) for source in SOURCES]
+    np.testing.assert_allclose(model.project(hidden).detach(), expected, atol=2e-4)
+
+
 @pytest.mark.parametrize("output", ["tied", "linear", "maxout"])
 @pytest.mark.parametrize(
     "shape",
@@ -107,16 +193,19 @@ def framework2(w, config, source):
 )
 @pytest.mark.parametrize("cell", CELLS)
 @pytest.mark.parametrize("equations", [framework1, framework2])
-def test_a_padded_batch_follows_the_equations(equations, cell, shape, output):
-    config = model_config(type=equations.__name__, cell=cell, output=output, **shape)
-    model = random_model(config)
-    weights = {name: tensor.double().numpy() for name, tensor in model.state_dict().items()}
-    padded = torch.tensor([source + [PAD] * (5 - len(source)) for source in SOURCES])
+def test_the_frameworks_follow_their_equations(equations, cell, shape, output):
+    check_a_padded_batch(equations, cell=cell, output=output, **shape)
 
-    hidden, _ = model.decode(torch.tensor([TARGET] * len(SOURCES)), model.encode(padded))
 
-    expected = [equations(weights, config, source) for source in SOURCES]
-    np.testing.assert_allclose(model.project(hidden).detach(), expected, atol=2e-4)
+@pytest.mark.parametrize(("layers", "output"), [(1, "tied"), (2, "maxout"), (1, "linear")])
+@pytest.mark.parametrize("cell", CELLS)
+def test_attention_follows_its_equations(cell, layers, output):
+    check_a_padded_batch(attention, cell=cell, layers=layers, output=output)
+
+
+@pytest.mark.parametrize("heads", [1, 3])
+def test_the_transformer_follows_its_equations(heads):
+    check_a_padded_batch(transformer, layers=2, heads=heads)
 
 
 @pytest.mark.parametrize(

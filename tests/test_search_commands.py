@@ -80,7 +80,7 @@ def test_several_models_make_an_ensemble_if_they_share_a_vocabulary(trained):
         ("translate --beam 2 --n-best 3", "Raise --beam"),
         ("translate --beam 2 --sample", "no --beam"),
         ("translate --temperature 2", "needs --sample"),
-        ("translate --length-penalty nan", "must be a number"),
+        ("translate --length-penalty nan", "Invalid value for '--length-penalty'"),
         ("score --source file", "--source and --target"),
     ],
 )

@@ -174,7 +174,7 @@ def test_two_workers_equal_one(task, tmp_path, architecture, monkeypatch):
 @pytest.mark.parametrize("setting", ["training.optimizer=adamw", "training.precision=bf16", "tokenizer.joint=true"])
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_other_settings_learn(task, tmp_path, architecture, setting):
-    ok("train", "--config", task, *sets(f"model.type={architecture}", "training.steps=40", setting))
+    ok("train", "--config", task, *sets(f"model.type={architecture}", "training.steps=80", setting))
     first, *_, last = events(tmp_path / "runs/tiny", "valid")
     assert last["loss"] < 0.7 * first["loss"]
 

@@ -153,9 +153,9 @@ class ModelConfig(Section):
     cell: Literal["rnn", "lstm", "gru", "cho"] = "gru"
     """The recurrent cell. `gru` is torch's; `cho` is the gated unit exactly as Cho et al. wrote it."""
     layers: Count | None = None
-    """The depth of the encoder, and in the two frameworks of the decoder. If absent, 1, or 4 in a Transformer."""
+    """The depth of the encoder, and in the two frameworks of the decoder. If absent, 1, or 3 in a Transformer."""
     decoder_layers: Count | None = None
-    """The depth of a Transformer's decoder. If absent, it follows from the corpus and the budget."""
+    """The depth of a Transformer's decoder. If absent, 2."""
     heads: Count | None = None
     """A Transformer's attention heads, each of an even size. If absent, about one for 44 of `hidden_size`."""
     feed_forward_size: Count | None = None

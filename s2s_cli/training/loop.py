@@ -19,6 +19,7 @@ from s2s_cli.training.batches import Batch, Ids
 from s2s_cli.training.checkpoints import load_checkpoint, save_checkpoint
 from s2s_cli.training.interruption import deferred_signals
 from s2s_cli.training.loss import cross_entropy_gradients, teacher_forced
+from s2s_cli.training.memory import release_memory, tune_memory
 from s2s_cli.training.optimizer import Optimizer
 from s2s_cli.training.preparation import Prepared
 from s2s_cli.training.reporting import Reporter
@@ -36,6 +37,7 @@ class Trainer:
     def __init__(self, config: Config, data: Prepared, folder: ModelFolder, run: RunFolder, hardware: Hardware) -> None:
         self.config, self.examples = config.training, data.train
         self.folder, self.run, self.hardware = folder, run, hardware
+        tune_memory()
         self.workers = Workers(hardware)
         torch.manual_seed(self.config.seed)
         self.model = build_model(config.model, folder.tokenizers)
@@ -144,6 +146,7 @@ class Trainer:
 
     def _validate(self) -> None:
         began = time.monotonic()
+        release_memory()
         validation = self.validator.run()
         if not validation.loss < DIVERGED_LOSS:
             raise self._diverged(validation.loss)
@@ -154,6 +157,7 @@ class Trainer:
         self.reporter.validated(self.progress, validation, time.monotonic() - began)
 
     def _save(self) -> None:
+        release_memory()
         save_checkpoint(self.run, self.model, self.optimizer, self.progress)
 
     def _save_model(self) -> None:
