@@ -32,4 +32,4 @@ training:
   warmup_steps: 0
   label_smoothing: 0
   loss_per: sentence
-  clip_norm: null
+  clip_norm: 20  # not part of the paper's recipe: with no limit, gradients explode in the second epoch on this corpus

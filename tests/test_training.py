@@ -131,6 +131,19 @@ def test_a_time_budget_bounds_the_command_and_can_be_raised(task, tmp_path, monk
     assert 30 <= clock[0] < 40
 
 
+def test_a_slow_first_update_does_not_end_a_timed_run(task, monkeypatch):
+    clock, update = [0.0], Trainer._update
+
+    def warm_up_for_five_seconds(*arguments):
+        clock[0] += 1 if clock[0] else 5
+        return update(*arguments)
+
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    monkeypatch.setattr(Trainer, "_update", warm_up_for_five_seconds)
+    ok("train", "--config", task, *sets("training.steps=null", "training.validate_every=100", "training.time=60s"))
+    assert 30 <= clock[0] < 60
+
+
 def test_with_no_budget_training_anneals_and_stops_after_validation_stalls(task, tmp_path, monkeypatch):
     monkeypatch.setattr("s2s_cli.training.validation.negative_log_likelihood", lambda model, batch: 1.0)
     command = ["train", "--config", task, *sets("training.steps=null", "training.patience=2")]
@@ -174,7 +187,7 @@ def test_two_workers_equal_one(task, tmp_path, architecture, monkeypatch):
 @pytest.mark.parametrize("setting", ["training.optimizer=adamw", "training.precision=bf16", "tokenizer.joint=true"])
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_other_settings_learn(task, tmp_path, architecture, setting):
-    ok("train", "--config", task, *sets(f"model.type={architecture}", "training.steps=80", setting))
+    ok("train", "--config", task, *sets(f"model.type={architecture}", "training.steps=40", setting))
     first, *_, last = events(tmp_path / "runs/tiny", "valid")
     assert last["loss"] < 0.7 * first["loss"]
 

@@ -5,6 +5,7 @@ from torch import nn
 
 from s2s_cli.config.schema import ModelConfig
 from s2s_cli.models.cells import Lstm, RecurrentLayer, Rnn
+from s2s_cli.models.transformer import SublayerOutput
 
 LONGEST_MEMORY = 15  # tokens
 
@@ -16,6 +17,16 @@ def initialize(model: nn.Module, config: ModelConfig) -> None:
             _scaled(module)
         elif not isinstance(module, nn.LayerNorm):
             _as_in_the_papers(module, config)
+
+
+def silence_sublayers(model: nn.Module) -> None:
+    """Have each new Transformer layer pass its input on unchanged.
+
+    This speeds up Muon. Under AdamW it would cost most of a short training's BLEU.
+    """
+    for module in model.modules():
+        if isinstance(module, SublayerOutput):
+            nn.init.zeros_(module.weight)
 
 
 def _scaled(module: nn.Module) -> None:

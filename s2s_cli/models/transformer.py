@@ -96,6 +96,13 @@ class DecoderLayer(nn.Module):
         return y + self.feed_forward(y), (past[0], past[1])
 
 
+class SublayerOutput(nn.Linear):
+    """The last matrix of a sublayer, whose result is added to the layer's input."""
+
+    def __init__(self, input_size: int, size: int) -> None:
+        super().__init__(input_size, size, bias=False)
+
+
 class Attention(nn.Module):
     """Attention in several heads. `parts` says how many of q, k and v are made from the input."""
 
@@ -104,7 +111,7 @@ class Attention(nn.Module):
         size = resolved(config.hidden_size)
         self.head_size = size // resolved(config.heads)
         self.norm = nn.LayerNorm(size)
-        self.input, self.output = nn.Linear(size, parts * size, bias=False), _silent_linear(size, size)
+        self.input, self.output = nn.Linear(size, parts * size, bias=False), SublayerOutput(size, size)
         self.dropout = Dropout(resolved(config.dropout))
 
     def split_heads(self, x: Tensor) -> Tensor:
@@ -154,16 +161,9 @@ class FeedForward(nn.Module):
         super().__init__()
         size, inner = resolved(config.hidden_size), resolved(config.feed_forward_size)
         self.norm = nn.LayerNorm(size)
-        self.input, self.output = nn.Linear(size, inner, bias=False), _silent_linear(inner, size)
+        self.input, self.output = nn.Linear(size, inner, bias=False), SublayerOutput(inner, size)
         self.dropout = Dropout(resolved(config.dropout))
 
     def forward(self, x: Tensor) -> Tensor:
         result: Tensor = self.dropout(self.output(self.input(self.norm(x)).relu_()))
         return result
-
-
-def _silent_linear(input_size: int, size: int) -> nn.Linear:
-    """The last matrix of a sublayer. It starts at zero, so that a new layer passes its input on unchanged."""
-    linear = nn.Linear(input_size, size, bias=False)
-    nn.init.zeros_(linear.weight)
-    return linear

@@ -13,6 +13,7 @@ from s2s_cli.errors import UserError
 from s2s_cli.models import build_model
 from s2s_cli.models.dropout import seed_dropout
 from s2s_cli.models.hardware import Hardware
+from s2s_cli.models.initialization import silence_sublayers
 from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.storage.run_folder import RunFolder
 from s2s_cli.training.batches import Batch, Ids
@@ -43,6 +44,8 @@ class Trainer:
         self.model = build_model(config.model, folder.tokenizers)
         if config.model.init == "scaled":
             self.model.start_from_frequencies(torch.from_numpy(data.train.targets.ids))
+            if self.config.optimizer == "muon":
+                silence_sublayers(self.model)
         self.model.to(hardware.device)
         self.optimizer = Optimizer(self.model, self.config, hardware.dtype, self.workers)
         self.validator = Validator(self.model, folder, data, hardware, self.workers)
@@ -79,10 +82,10 @@ class Trainer:
                 loss, tokens = self._update(factor)
                 now = time.monotonic()
                 progress.seconds = now - origin
-                last_validation = self.validator.cost_in_tokens * (now - began) / (progress.tokens - first_tokens)
-                share = spent(config, progress, reserve=1.5 * last_validation + EXIT_SECONDS)
-                shown = 1.0 if share >= 1 else spent(config, progress)  # the reserve is a wild guess at first
-                self.reporter.update(progress, loss, tokens, factor * resolved(config.learning_rate), shown)
+                # Time for the last validation, but no more than training has had: slow first steps must not end it.
+                last_validation = min(1.0, 1.5 * self.validator.cost_in_tokens / (progress.tokens - first_tokens))
+                share = spent(config, progress, reserve=last_validation * (now - began) + EXIT_SECONDS)
+                self.reporter.update(progress, loss, tokens, factor * resolved(config.learning_rate), share)
                 if progress.step % interval == 0:
                     self._validate()
                 elif now - saved > CHECKPOINT_SECONDS:
