@@ -14,8 +14,8 @@ budgets = st.sampled_from(["time", "epochs", "steps"])
 every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
 
-def resolved(pairs, model, training):
-    config = Config(data=DATA, model=model, training=training)
+def resolved(pairs, model, training, **tokenizer):
+    config = Config(data=DATA, tokenizer=tokenizer, model=model, training=training)
     result = resolve(config, Workload(pairs, 15 * pairs, vocabulary=3000, flops_per_second=2e11))
     return Config.model_validate(result.model_dump())  # as resuming does
 
@@ -44,6 +44,13 @@ def test_more_passes_bring_more_dropout_and_a_small_corpus_keeps_its_model_small
 
     small, large = (resolved(pairs, {"type": architecture}, {"time": "10h"}).model for pairs in (2000, 300_000))
     assert 2 * small.hidden_size < large.hidden_size
+
+
+def test_sentences_are_joined_for_a_transformer_that_sees_them_often_and_as_words():
+    assert resolved(30_000, {}, {"epochs": 64}).training.join == 0.4
+    assert resolved(30_000, {}, {"epochs": 2}).training.join == 0
+    assert resolved(30_000, {"type": "framework1"}, {"epochs": 64}).training.join == 0
+    assert resolved(30_000, {}, {"epochs": 64}, source={"type": "char"}).training.join == 0
 
 
 @every_architecture

@@ -38,6 +38,7 @@ def before_step(patch, step, action):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_interrupt_plus_resume_equals_an_uninterrupted_run(task, monkeypatch, architecture, optimizer):
     command = ["train", "--config", task, *sets(f"model.type={architecture}", f"training.optimizer={optimizer}")]
+    command += sets("training.join=0.5")
     ok(*command, "--output", "whole")
     for step, number in ((2, signal.SIGINT), (8, signal.SIGTERM), (9, signal.SIGINT)):
         with monkeypatch.context() as patch:

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from s2s_cli.config.schema import TrainingConfig
 from s2s_cli.models.hardware import Hardware
+from s2s_cli.text.tokenizer import END, START
 from s2s_cli.training.batches import Examples
 from s2s_cli.training.loop import Trainer
 from s2s_cli.training.schedule import Progress, rate_factor, spent
@@ -30,9 +31,17 @@ def weights(run):
     return safetensors.numpy.load_file(run / "model/weights.safetensors")
 
 
-@given(st.lists(st.tuples(st.integers(1, 30), st.integers(1, 30)), min_size=1, max_size=60), st.integers(1, 200))
+pair_lengths = st.lists(st.tuples(st.integers(1, 30), st.integers(1, 30)), min_size=1, max_size=60)
+
+
+def numbered_examples(lengths):
+    """Both sides of pair n are made of the id 4 + n."""
+    return Examples.of(*([[4 + row] * pair[side] for row, pair in enumerate(lengths)] for side in (0, 1)))
+
+
+@given(pair_lengths, st.integers(1, 200))
 def test_an_epoch_has_every_pair_once_in_batches_within_the_token_budget(lengths, budget):
-    examples = Examples(*([[4 + row] * pair[side] for row, pair in enumerate(lengths)] for side in (0, 1)))
+    examples = numbered_examples(lengths)
     plan = examples.plan([1], tokens=budget)
     assert sorted(np.concatenate(plan)) == list(range(len(lengths)))
     for rows in plan:
@@ -40,6 +49,21 @@ def test_an_epoch_has_every_pair_once_in_batches_within_the_token_budget(lengths
         assert len(rows) == 1 or max(source.size, target[:, 1:].size) <= budget
         for row, ids in zip(rows, source.tolist(), strict=True):
             assert ids == [4 + row] * lengths[row][0] + [0] * (len(ids) - lengths[row][0])
+
+
+@given(pair_lengths, st.floats(0, 0.99), st.integers(30, 60))
+def test_joining_keeps_every_pair_once_whole_and_aligned(lengths, share, max_length):
+    joined, seen = numbered_examples(lengths).joined([1], share, max_length), []
+    for row in range(len(joined)):
+        (source,), (target,) = (ids.tolist() for ids in joined.batch(np.array([row])))
+        parts = list(dict.fromkeys(source))
+        assert source == [part for part in parts for _ in range(lengths[part - 4][0])]
+        assert target == [START, *(part for part in parts for _ in range(lengths[part - 4][1])), END]
+        assert len(parts) <= 2
+        assert max(len(source), len(target) - 2) <= max_length
+        seen += parts
+    assert sorted(seen) == list(range(4, 4 + len(lengths)))
+    assert len(numbered_examples(lengths).joined([1], share, 60)) == len(lengths) - int(share * len(lengths)) // 2
 
 
 def test_the_linear_schedule_warms_up_holds_and_falls_to_zero():

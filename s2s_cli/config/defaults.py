@@ -38,9 +38,12 @@ def resolve(config: Config, work: Workload) -> Config:
     model = _filled(model, dropout=round(strongest_dropout * restraint, 2), word_dropout=round(0.1 * restraint, 2))
 
     batch_tokens = BATCH_TOKENS[1] if training.steps else int(_clamp(round(0.8 * tokens**0.5, -2), *BATCH_TOKENS))
+    # Joined characters would leave no mark where the second sentence starts.
+    has_words = "char" not in (config.tokenizer.side("source").type, config.tokenizer.side("target").type)
     training = _filled(
         training,
         batch_tokens=None if training.batch_sentences else batch_tokens,
+        join=round(0.4 * restraint, 2) if model.type == "transformer" and has_words else 0.0,
         learning_rate=LEARNING_RATES[training.optimizer],
         weight_decay=round(0.1 + 0.3 * restraint, 2) if training.optimizer in ("muon", "adamw") else 0.0,
     )

@@ -215,6 +215,8 @@ class TrainingConfig(Section):
     """Tokens in a batch, counting each pair's longer side. If absent, it follows from the corpus and the budget."""
     batch_sentences: Count | None = None
     """Pairs in a batch, instead of `batch_tokens`."""
+    join: Share | None = None
+    """The share of pairs that each epoch joins two by two. If absent, it follows from the corpus and the budget."""
     accumulate: Count = 1
     """Batches in one update."""
     optimizer: Literal["muon", "adamw", "sgd", "adadelta"] = "muon"

@@ -25,21 +25,35 @@ class Batch(NamedTuple):
 class Sequences:
     """Id sequences in one flat array."""
 
-    def __init__(self, sequences: Sequence[Sequence[int]]) -> None:
-        self.lengths = np.array([len(sequence) for sequence in sequences], np.int64)
-        self.ids = np.fromiter(chain.from_iterable(sequences), np.int32)
-        self._starts = self.lengths.cumsum() - self.lengths
+    def __init__(self, ids: NDArray[np.int32], lengths: Ids) -> None:
+        self.ids, self.lengths = ids, lengths
+        self._starts = lengths.cumsum() - lengths
+
+    @classmethod
+    def of(cls, sequences: Sequence[Sequence[int]]) -> "Sequences":
+        lengths = np.array([len(sequence) for sequence in sequences], np.int64)
+        return cls(np.fromiter(chain.from_iterable(sequences), np.int32), lengths)
 
     def padded(self, rows: Ids) -> Ids:
         positions = np.arange(self.lengths[rows].max())
         ids = self.ids.take(self._starts[rows, None] + positions, mode="clip")
         return np.where(positions < self.lengths[rows, None], ids, PAD).astype(np.int64)
 
+    def joined(self, order: Ids, continues: NDArray[np.bool], trim: int) -> "Sequences":
+        """The rows in `order`. One that `continues` extends the one before, and both lose `trim` ids at the seam."""
+        starts = self._starts[order] + trim * continues
+        lengths = self.lengths[order] - trim * continues - trim * np.roll(continues, -1)
+        positions = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+        return Sequences(self.ids[positions], np.add.reduceat(lengths, np.flatnonzero(~continues)))
+
 
 class Examples:
-    def __init__(self, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]) -> None:
-        self.sources = Sequences(sources)
-        self.targets = Sequences([[START, *target, END] for target in targets])
+    def __init__(self, sources: Sequences, targets: Sequences) -> None:
+        self.sources, self.targets = sources, targets
+
+    @classmethod
+    def of(cls, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]) -> "Examples":
+        return cls(Sequences.of(sources), Sequences.of([[START, *target, END] for target in targets]))
 
     def __len__(self) -> int:
         return len(self.sources.lengths)
@@ -51,6 +65,17 @@ class Examples:
 
     def batch(self, rows: Ids) -> Batch:
         return Batch(self.sources.padded(rows), self.targets.padded(rows))
+
+    def joined(self, seed: Sequence[int], share: float, max_length: int) -> "Examples":
+        """These examples with a random `share` of them joined two by two, where that keeps within `max_length`."""
+        if not share:
+            return self
+        order = np.random.default_rng(seed).permutation(len(self))
+        seconds = np.arange(1, int(share * len(self)), 2)
+        lengths = np.stack([self.sources.lengths, self.targets.lengths - 2])[:, order]
+        continues = np.zeros(len(self), bool)
+        continues[seconds] = (lengths[:, seconds - 1] + lengths[:, seconds]).max(0) <= max_length
+        return Examples(self.sources.joined(order, continues, trim=0), self.targets.joined(order, continues, trim=1))
 
     def plan(self, seed: Sequence[int], tokens: int | None = None, sentences: int | None = None) -> list[Ids]:
         """The rows of each batch of one epoch. A batch holds `sentences` pairs, or `tokens` with padding."""

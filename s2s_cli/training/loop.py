@@ -16,7 +16,7 @@ from s2s_cli.models.hardware import Hardware
 from s2s_cli.models.initialization import silence_sublayers
 from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.storage.run_folder import RunFolder
-from s2s_cli.training.batches import Batch, Ids
+from s2s_cli.training.batches import Batch, Examples, Ids
 from s2s_cli.training.checkpoints import load_checkpoint, save_checkpoint
 from s2s_cli.training.interruption import deferred_signals
 from s2s_cli.training.loss import cross_entropy_gradients, teacher_forced
@@ -51,7 +51,7 @@ class Trainer:
         self.validator = Validator(self.model, folder, data, hardware, self.workers)
         self.reporter = Reporter(run.log)
         self.progress = Progress()
-        self._plan = lru_cache(maxsize=1)(self._plan_epoch)
+        self._epoch = lru_cache(maxsize=1)(self._plan_epoch)
 
     def resume(self) -> None:
         self.progress = load_checkpoint(self.run, self.model, self.optimizer)
@@ -67,7 +67,8 @@ class Trainer:
         """
         config, progress = self.config, self.progress
         origin, first_tokens = started - progress.seconds, progress.tokens
-        tokens_per_step = self.examples.tokens / len(self._plan(progress.epoch)) * config.accumulate
+        # From the first epoch, so that a resumed run validates at the same steps.
+        tokens_per_step = self.examples.tokens / len(self._epoch(0)[1]) * config.accumulate
         interval = config.validate_every or math.ceil(
             self.validator.cost_in_tokens / VALIDATION_SHARE / tokens_per_step
         )
@@ -135,17 +136,21 @@ class Trainer:
     def _next_shards(self) -> list[Batch]:
         """The batches of the next update, each divided among the workers."""
         progress = self.progress
-        plan = self._plan(progress.epoch)
+        examples, plan = self._epoch(progress.epoch)
         chosen = plan[progress.batch : progress.batch + self.config.accumulate]
         progress.batch += len(chosen)
         progress.epochs = progress.epoch + progress.batch / len(plan)
         if progress.batch == len(plan):
             progress.epoch, progress.batch = progress.epoch + 1, 0
         parts = (part for rows in chosen for part in np.array_split(rows, self.workers.count))
-        return [self.examples.batch(part) for part in parts if len(part)]
+        return [examples.batch(part) for part in parts if len(part)]
 
-    def _plan_epoch(self, epoch: int) -> list[Ids]:
-        return self.examples.plan([self.config.seed, epoch], self.config.batch_tokens, self.config.batch_sentences)
+    def _plan_epoch(self, epoch: int) -> tuple[Examples, list[Ids]]:
+        config = self.config
+        examples = self.examples.joined(
+            [config.seed, epoch, 1], resolved(config.join), self.folder.description.max_length
+        )
+        return examples, examples.plan([config.seed, epoch], config.batch_tokens, config.batch_sentences)
 
     def _validate(self) -> None:
         began = time.monotonic()

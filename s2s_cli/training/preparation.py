@@ -65,4 +65,4 @@ def _encode(pairs: Sequence[Pair], tokenizers: Tokenizers, max_length: int, key:
         raise UserError(
             f"{key} has no pair with 1 to {max_length} tokens on each side. Check its files, or raise data.max_length."
         )
-    return Examples([sources[row] for row in rows], [targets[row] for row in rows]), [pairs[row] for row in rows]
+    return Examples.of([sources[row] for row in rows], [targets[row] for row in rows]), [pairs[row] for row in rows]
