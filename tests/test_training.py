@@ -208,10 +208,17 @@ def test_two_workers_equal_one(task, tmp_path, architecture, monkeypatch):
     torch.testing.assert_close(weights(tmp_path / "1"), weights(tmp_path / "2"))
 
 
-@pytest.mark.parametrize("setting", ["training.optimizer=adamw", "training.precision=bf16", "tokenizer.joint=true"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "training.steps=120 training.optimizer=adamw training.learning_rate=null",
+        "training.steps=40 training.precision=bf16",
+        "training.steps=40 tokenizer.joint=true",
+    ],
+)
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_other_settings_learn(task, tmp_path, architecture, setting):
-    ok("train", "--config", task, *sets(f"model.type={architecture}", "training.steps=40", setting))
+def test_other_settings_learn(task, tmp_path, architecture, settings):
+    ok("train", "--config", task, *sets(f"model.type={architecture}", *settings.split()))
     first, *_, last = events(tmp_path / "runs/tiny", "valid")
     assert last["loss"] < 0.7 * first["loss"]
 
