@@ -14,7 +14,10 @@ import sys
 import time
 from pathlib import Path
 
-import sacrebleu
+from s2s_cli.evaluation.metrics import Scorer
+from s2s_cli.lines import read_aligned, read_lines
+from s2s_cli.storage.model_folder import ModelFolder
+from s2s_cli.storage.run_folder import RunFolder
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 S2S = [sys.executable, "-m", "s2s_cli"]
@@ -29,7 +32,7 @@ def train(options: argparse.Namespace, run: Path) -> dict[str, float]:
     subprocess.run([*command, *(f"--set={setting}" for setting in settings)], check=True)
     seconds = time.monotonic() - began
 
-    events = [json.loads(line) for line in (run / "log.jsonl").read_text(encoding="utf-8").splitlines()]
+    events = [json.loads(line) for line in read_lines(RunFolder(run).log)]
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {
         "seconds": round(seconds, 1),
@@ -46,17 +49,16 @@ def score(run: Path, beam: int) -> dict[str, object]:
     command = [*S2S, "eval", "--model", run, "--beam", str(beam), "--output", output, "--json"]
     scores = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
-    files = run / "data/test.source.txt", run / "data/test.target.txt", output
-    lines = (file.read_text(encoding="utf-8").splitlines() for file in files)
+    folder = RunFolder(run)
+    lines = read_aligned([*folder.held_out_files("test"), output])
     rows = sorted(zip(*lines, strict=True), key=lambda row: len(row[0]))
-    bleu = sacrebleu.BLEU(tokenize=json.loads((run / "model/model.json").read_bytes())["bleu_tokenizer"])
+    tokenizer = ModelFolder.open(folder.model).description.bleu_tokenizer
     by_length = {}
     for group in range(LENGTH_GROUPS):
         part = rows[len(rows) * group // LENGTH_GROUPS : len(rows) * (group + 1) // LENGTH_GROUPS]
         sources, references, translations = zip(*part, strict=True)
-        by_length[f"{len(sources[0])}-{len(sources[-1])}"] = round(
-            bleu.corpus_score(translations, [references]).score, 1
-        )
+        bleu = Scorer([references], tokenizer).bleu(translations)
+        by_length[f"{len(sources[0])}-{len(sources[-1])}"] = round(bleu, 1)
     return {
         "bleu": round(scores["bleu"], 2),
         "chrf": round(scores["chrf"], 2),

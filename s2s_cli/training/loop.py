@@ -84,8 +84,8 @@ class Trainer:
                 now = time.monotonic()
                 progress.seconds = now - origin
                 # Time for the last validation, but no more than training has had: slow first steps must not end it.
-                last_validation = min(1.0, 1.5 * self.validator.cost_in_tokens / (progress.tokens - first_tokens))
-                share = spent(config, progress, reserve=last_validation * (now - began) + EXIT_SECONDS)
+                relative_cost = min(1.0, 1.5 * self.validator.cost_in_tokens / (progress.tokens - first_tokens))
+                share = spent(config, progress, reserve=relative_cost * (now - began) + EXIT_SECONDS)
                 self.reporter.update(progress, loss, tokens, factor * resolved(config.learning_rate), share)
                 if progress.step % interval == 0:
                     self._validate()
