@@ -1,5 +1,7 @@
+import shutil
+
 import pytest
-from helpers import ARCHITECTURES, ok, sets, write_task
+from helpers import ARCHITECTURES, ROOT, ok, sets, write_task
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -29,3 +31,12 @@ def trained(request, tmp_path_factory):
     settings += sets("training.steps=350", "training.validate_every=175")
     ok("train", "--config", config, "--output", folder / "run", *settings)
     return folder / "run"
+
+
+@pytest.fixture(scope="session")
+def stored(tmp_path_factory):
+    """A copy of the first release's runs, each used once, which gives it today's graphs."""
+    folder = shutil.copytree(ROOT / "tests/stored/format1", tmp_path_factory.mktemp("stored") / "format1")
+    for architecture in ARCHITECTURES:
+        ok("translate", "--model", folder / architecture)
+    return folder

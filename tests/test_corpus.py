@@ -146,7 +146,7 @@ def test_empty_and_over_long_pairs_are_dropped_counted_and_leave_the_rest_aligne
     splits = load_splits(data_config(TWO_FILES, valid=TWO_FILES, test=TWO_FILES))
     tokenizers = learn_vocabulary(TokenizerConfig(type="word"), splits)
 
-    data = prepare(splits, tokenizers, max_length=200)
+    data = prepare(splits, tokenizers, max_length=200, threads=2)
 
     assert data.dropped == {"empty": 2, "too_long": 1}
     assert tokenizers.source.decode(data.train.sources.ids) == "eins drei"

@@ -6,7 +6,7 @@ import torch
 from helpers import CELLS, FRAMEWORKS, LETTERS, engine_of, folder_of, model_config, random_model
 
 from s2s_cli.decoding.onnx_engine import OnnxEngine
-from s2s_cli.decoding.search import search
+from s2s_cli.decoding.search import force, search
 from s2s_cli.decoding.translator import Decoding, Translator
 from s2s_cli.errors import UserError
 from s2s_cli.text.tokenizer import END, PAD, START, Tokenizers
@@ -89,7 +89,7 @@ def test_the_exported_graphs_agree_with_the_torch_module(architecture, cell, tmp
     tokenizers = Tokenizers(LETTERS.target, LETTERS.target) if cell == "gru" else LETTERS
     model, folder = random_model(config, tokenizers), folder_of(config, tmp_path, tokenizers)
     folder.save_weights({name: weight.numpy() for name, weight in model.state_dict().items()})
-    onnx, reference = OnnxEngine(folder), engine_of(model)
+    onnx, reference = OnnxEngine(folder, "fp32", workers=1), engine_of(model)
 
     for source in (np.array([[4, 9, 5, 11, 6], [7, 8, PAD, PAD, PAD], [5, 6, 7, PAD, PAD]]), np.array([[10]])):
         actual, expected = onnx.start(source), reference.start(source)
@@ -101,3 +101,9 @@ def test_the_exported_graphs_agree_with_the_torch_module(architecture, cell, tmp
         for source, together in zip(SOURCES, search(onnx, SOURCES, [8] * 4, beam=beam), strict=True):
             (alone,) = search(reference, [source], [8], beam=beam)
             assert [each.tokens for each in together] == [each.tokens for each in alone]
+
+    int8, targets = OnnxEngine(folder, "int8", workers=1), [[5, 6, 7, 8], [9], [4, 4], [6, 5, 4]]
+    together = force(int8, SOURCES, targets)
+    assert together == pytest.approx(force(reference, SOURCES, targets), rel=0.05)
+    alone = [force(int8, [source], [target])[0] for source, target in zip(SOURCES, targets, strict=True)]
+    assert together == pytest.approx(alone, abs=1e-4)

@@ -4,9 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, ok, refused
-
-STORED = ROOT / "tests/stored/format1"
+from helpers import ok, refused
 
 
 def records(result):
@@ -51,9 +49,9 @@ def test_reranking_weighs_this_model_against_the_lists_own_scores(trained):
     "bad",
     ["text", {"source": "一"}, {"source": "一", "hypotheses": []}, {"source": "一", "hypotheses": [{"text": "a"}]}],
 )
-def test_a_bad_n_best_list_is_refused_by_its_line(bad):
+def test_a_bad_n_best_list_is_refused_by_its_line(bad, stored):
     write_lists({"source": "一", "hypotheses": [{"text": "one", "score": 0}]}, bad)
-    message = refused("score", "--model", STORED / "framework1", "--rerank", "lists.jsonl", "--weight", 0.5)
+    message = refused("score", "--model", stored / "framework1", "--rerank", "lists.jsonl", "--weight", 0.5)
     assert "lists.jsonl, line 2" in message
 
 
@@ -67,8 +65,8 @@ def test_samples_repeat_with_their_seed(trained):
     assert len(set(samples(1).splitlines())) > 1
 
 
-def test_several_models_make_an_ensemble_if_they_share_a_vocabulary(trained):
-    models = [part for run in sorted(STORED.glob("*/model")) for part in ("--model", run)]
+def test_several_models_make_an_ensemble_if_they_share_a_vocabulary(trained, stored):
+    models = [part for run in sorted(stored.glob("*/model")) for part in ("--model", run)]
     assert ok("translate", *models, "--beam", 2, stdin="一二三\n").out == "three two one\n"
     assert "different vocabularies" in refused("translate", *models, "--model", trained)
 

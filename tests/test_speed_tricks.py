@@ -103,8 +103,11 @@ def test_dropout_drops_its_rate_keeps_the_mean_and_varies():
 
 
 @PRECISIONS
-def test_attention_is_torchs(dtype, tolerance):
-    queries, keys, values = torch.randn(2, 3, 4, 8), torch.randn(2, 3, 5, 8), torch.randn(2, 3, 5, 8)
-    mask = torch.full((4, 5), -torch.inf).triu(2)
-    actual = dot_product_attention(queries.to(dtype), keys.to(dtype), values.to(dtype), mask)
-    assert relative_error(actual, F.scaled_dot_product_attention(queries, keys, values, mask)) < tolerance
+@pytest.mark.parametrize(("length", "masked"), [(5, True), (5, False), (16, True), (21, True)])
+def test_attention_is_torchs(dtype, tolerance, length, masked):
+    inputs = torch.randn(2, 4, 24), torch.randn(2, length, 24), torch.randn(2, length, 24)
+    mask = torch.full((4, length), -torch.inf).triu(2) if masked else None
+    with Hardware(torch.device("cpu"), bf16=dtype == torch.bfloat16).autocast():
+        actual = dot_product_attention(*inputs, mask, 3)
+    expected = F.scaled_dot_product_attention(*(x.view(2, -1, 3, 8).transpose(1, 2) for x in inputs), mask)
+    assert relative_error(actual, expected.transpose(1, 2).flatten(2)) < tolerance

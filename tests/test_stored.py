@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import safetensors.numpy
-from helpers import ROOT, ok, sets
+from helpers import ARCHITECTURES, ROOT, ok, sets
 
 from s2s_cli.storage.run_folder import RunFolder
 
@@ -19,13 +19,11 @@ def run(request):
     return Path("stored", request.param.name)
 
 
-@pytest.mark.parametrize("graphs", ["stored", "exported again"])
-def test_a_stored_model_translates(run, graphs):
-    if graphs != "stored":
-        for graph in run.glob("model/*.onnx"):
-            graph.unlink()
-    assert ok("translate", "--model", run, stdin=SOURCES).out == TRANSLATIONS
-    assert len(list(run.glob("model/*.onnx"))) >= 2
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
+def test_a_stored_model_translates_and_keeps_its_new_graphs(stored, architecture, precision):
+    result = ok("translate", "--model", stored / architecture, "--precision", precision, stdin=SOURCES)
+    assert (result.out, result.err) == (TRANSLATIONS, "")
 
 
 def test_a_stored_checkpoint_resumes_whole(run):

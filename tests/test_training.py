@@ -248,3 +248,8 @@ def test_cuda_trains_resumes_and_translates(task, architecture):
     ok(*command)
     ok(*command, *sets("training.steps=300"))
     assert ok("translate", "--device", "cuda", stdin="一二\n").out == "two one\n"
+
+
+def test_threads_can_be_limited_and_changed_on_resuming(task):
+    assert "on 1 CPU threads" in ok("train", "--config", task, "--threads", 1).err
+    assert "on 2 CPU threads" in ok("train", "--config", task, "--threads", 2, *sets("training.steps=13")).err

@@ -5,12 +5,13 @@ import os
 import select
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, S2S, ok, process, refused, snapshot
 
-STORED = ROOT / "tests/stored/format1"
+from s2s_cli.decoding.onnx_engine import OnnxEngine
 
 
 @pytest.fixture
@@ -86,16 +87,16 @@ def test_a_model_folder_holds_no_local_path(trained):
         assert not any(part.encode() in content for part in (str(trained.parent), str(ROOT), "site-packages"))
 
 
-@pytest.mark.parametrize("name", ["model.json", "target.spm", "weights.safetensors", "decoder.v1.onnx"])
+@pytest.mark.parametrize("name", ["model.json", "target.spm", "weights.safetensors", "decoder.int8.v2.onnx"])
 def test_a_truncated_file_is_refused_by_name(model, name):
     content = (model / name).read_bytes()
     (model / name).write_bytes(content[: len(content) // 2])
     assert name in refused("translate", "--model", model)
 
 
-@pytest.mark.parametrize("name", ["target.spm", "weights.safetensors", "encoder.v1.onnx"])
-def test_another_runs_file_is_refused_by_name(model, name):
-    shutil.copy(STORED / "framework1/model" / name, model)
+@pytest.mark.parametrize("name", ["target.spm", "weights.safetensors", "encoder.int8.v2.onnx"])
+def test_another_runs_file_is_refused_by_name(model, name, stored):
+    shutil.copy(stored / "framework1/model" / name, model)
     assert name in refused("translate", "--model", model)
 
 
@@ -103,3 +104,30 @@ def test_a_model_from_a_later_release_asks_for_an_upgrade(model):
     description = json.loads((model / "model.json").read_text())
     (model / "model.json").write_text(json.dumps(description | {"format": 99, "novelty": 1}))
     assert "Upgrade s2s" in refused("translate", "--model", model)
+
+
+def test_int8_is_the_default_and_scores_nearly_as_fp32_does(model):
+    default, int8, fp32 = (
+        json.loads(translate(model, "一二三\n", "--json", *options))
+        for options in ([], ["--precision", "int8"], ["--precision", "fp32"])
+    )
+    assert default == int8 != fp32
+    assert int8["translation"] == fp32["translation"]
+    assert int8["score"] == pytest.approx(fp32["score"], abs=0.02)
+    assert "only on a CPU" in refused("translate", "--model", model, "--precision", "int8", "--device", "cuda")
+
+
+@pytest.mark.parametrize(("options", "cores", "threads"), [([], 3, 3), ([], 1, 1), (["--threads", 2], 5, 2)])
+def test_translation_takes_the_allowed_cores_or_the_threads_given(stored, monkeypatch, options, cores, threads):
+    start, seen, all_busy = OnnxEngine.start, set(), threading.Barrier(threads, timeout=60)
+
+    def start_together(engine, source):
+        if threading.get_ident() not in seen:
+            seen.add(threading.get_ident())
+            all_busy.wait()
+        return start(engine, source)
+
+    monkeypatch.setattr("loky.cpu_count", lambda: cores)
+    monkeypatch.setattr(OnnxEngine, "start", start_together)
+    assert translate(stored / "framework1", "一二三\n" * 5000, *options) == "three two one\n" * 5000
+    assert len(seen) == threads

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from s2s_cli.cli.options import Beam, Device, Encoding, LengthPenalty, ModelPaths
+from s2s_cli.cli.options import Beam, Device, Encoding, LengthPenalty, ModelPaths, Precision, Threads
 from s2s_cli.errors import UserError
 
 
@@ -31,6 +31,8 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     encoding: Encoding = "utf-8",
     device: Device = "cpu",
+    precision: Precision = None,
+    threads: Threads = None,
 ) -> None:
     """Score a model, or a file of translations, with BLEU and chrF.
 
@@ -38,6 +40,7 @@ def command(
 
     Example: s2s eval --hypothesis output.txt --reference test.en --lang en
     """
+    from s2s_cli.decoding.runtime import Runtime
     from s2s_cli.decoding.translator import Decoding
     from s2s_cli.evaluation.evaluate import evaluate_file, evaluate_model
     from s2s_cli.evaluation.metrics import tokenizer_for
@@ -55,10 +58,8 @@ def command(
         raise UserError("Give --source and --reference together, or neither to score the run's own test set.")
     else:
         files = [source, *reference] if source and reference else []
-        decoding = Decoding(beam or 1, length_penalty)
-        scores = evaluate_model(
-            models, files, decoding, tokenize=tokenize, output=output, encoding=encoding, device=device
-        )
+        decoding, runtime = Decoding(beam or 1, length_penalty), Runtime(device, precision, threads)
+        scores = evaluate_model(models, files, decoding, runtime, tokenize=tokenize, output=output, encoding=encoding)
 
     if as_json:
         print(json.dumps(asdict(scores)))

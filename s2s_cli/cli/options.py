@@ -2,9 +2,11 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+
+from s2s_cli.cores import MAX_THREADS
 
 MAX_HYPOTHESES = 1000
 
@@ -49,3 +51,11 @@ Encoding = Annotated[
     str, typer.Option("--encoding", metavar="NAME", help="The encoding of input that has no byte order mark.")
 ]
 Device = Annotated[str, typer.Option("--device", metavar="NAME", help="Where to translate: cpu, cuda or cuda:N.")]
+Precision = Annotated[
+    Literal["int8", "fp32"] | None,
+    typer.Option("--precision", help="Of matrix products. Default: int8 on a CPU, fp32 on a GPU."),
+]
+Threads = Annotated[
+    int | None,
+    typer.Option("--threads", metavar="N", min=1, max=MAX_THREADS, help="CPU threads. Default: every allowed core."),
+]

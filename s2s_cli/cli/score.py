@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from s2s_cli.cli.options import Device, Encoding, JsonLines, LengthPenalty, ModelPaths, finite
+from s2s_cli.cli.options import Device, Encoding, JsonLines, LengthPenalty, ModelPaths, Precision, Threads, finite
 from s2s_cli.errors import UserError
 
 
@@ -24,24 +24,28 @@ def command(
     as_json: JsonLines = False,
     encoding: Encoding = "utf-8",
     device: Device = "cpu",
+    precision: Precision = None,
+    threads: Threads = None,
 ) -> None:
     """Print log p(target | source) for each pair, or rerank n-best lists.
 
     Example: s2s score --source test.de --target test.en
     """
     from s2s_cli.decoding import n_best
+    from s2s_cli.decoding.runtime import Runtime
     from s2s_cli.decoding.translator import Translator
     from s2s_cli.lines import read_aligned
     from s2s_cli.storage.discovery import find_models
     from s2s_cli.text.normalize import normalize
 
+    runtime = Runtime(device, precision, threads)
     if source and target and not rerank:
         sources, targets = read_aligned([source, target], encoding)
-        scored = Translator.load(find_models(models), device).score(sources, targets, length_penalty)
+        scored = Translator.load(find_models(models), runtime).score(sources, targets, length_penalty)
         for line, pair in zip(sources, scored, strict=True):
             print(n_best.json_line(line, [pair]) if as_json else f"{pair.log_probability:.4f}")
     elif rerank and not source and not target:
-        translator = Translator.load(find_models(models), device)
+        translator = Translator.load(find_models(models), runtime)
         for line, ranked in n_best.rerank(translator, rerank, encoding, weight, length_penalty):
             print(n_best.json_line(line, ranked) if as_json else normalize(ranked[0].text))
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from s2s_cli.cli.options import ConfigFile, Overrides
+from s2s_cli.cli.options import ConfigFile, Overrides, Threads
 
 
 def command(
@@ -16,6 +16,7 @@ def command(
     ] = None,
     overrides: Overrides = None,
     restart: Annotated[bool, typer.Option("--restart", help="Move the folder's old run aside and start anew.")] = False,
+    threads: Threads = None,
 ) -> None:
     """Train a model. The same command resumes.
 
@@ -26,6 +27,6 @@ def command(
     from s2s_cli.storage.discovery import RUNS_FOLDER
     from s2s_cli.training.run import train
 
-    settings = load_config(config, overrides or [])
+    settings = load_config(config, [*(overrides or []), *([f"training.threads={threads}"] if threads else [])])
     if signal := train(settings, output or RUNS_FOLDER / config.stem, restart=restart, started=started):
         raise typer.Exit(128 + signal)

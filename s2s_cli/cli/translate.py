@@ -6,7 +6,18 @@ from typing import Annotated, cast
 
 import typer
 
-from s2s_cli.cli.options import MAX_HYPOTHESES, Beam, Device, Encoding, JsonLines, LengthPenalty, ModelPaths, finite
+from s2s_cli.cli.options import (
+    MAX_HYPOTHESES,
+    Beam,
+    Device,
+    Encoding,
+    JsonLines,
+    LengthPenalty,
+    ModelPaths,
+    Precision,
+    Threads,
+    finite,
+)
 from s2s_cli.errors import UserError
 
 HYPOTHESES_AT_ONCE = 50_000
@@ -28,12 +39,15 @@ def command(
     as_json: JsonLines = False,
     encoding: Encoding = "utf-8",
     device: Device = "cpu",
+    precision: Precision = None,
+    threads: Threads = None,
 ) -> None:
     """Translate standard input, one line out for each line in.
 
     Example: s2s translate --model runs/multi30k --beam 5 < input.txt > output.txt
     """
     from s2s_cli.decoding.n_best import json_line
+    from s2s_cli.decoding.runtime import Runtime
     from s2s_cli.decoding.translator import MAX_SENTENCE_CHARACTERS, Decoding, Translator
     from s2s_cli.lines import stream_lines
     from s2s_cli.storage.discovery import find_models
@@ -46,7 +60,7 @@ def command(
         raise UserError(f"A beam of {beam} cannot give {n_best} translations. Raise --beam, or leave it out.")
     decoding = Decoding(beam or n_best, length_penalty, (temperature or 1.0) if sample else None, seed)
 
-    translator = Translator.load(find_models(models), device)
+    translator = Translator.load(find_models(models), Runtime(device, precision, threads))
     stdin, done, most = cast(BufferedIOBase, sys.stdin.buffer), 0, HYPOTHESES_AT_ONCE // decoding.width
     for arrived in stream_lines(stdin, "standard input", encoding, limit=MAX_SENTENCE_CHARACTERS):
         for lines in (arrived[start : start + most] for start in range(0, len(arrived), most)):

@@ -7,6 +7,8 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from s2s_cli.cores import MAX_THREADS
+
 
 def is_url(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
@@ -245,6 +247,8 @@ class TrainingConfig(Section):
     """`cpu`, `cuda` or `cuda:N`. `auto` takes CUDA if there is any."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """The precision of matrix products. `auto` takes bf16 where the hardware has it."""
+    threads: Annotated[int, Field(gt=0, le=MAX_THREADS)] | None = None
+    """CPU threads. If absent, one for each core that the process may use."""
 
     @model_validator(mode="after")
     def _one_batch_size(self) -> Self:

@@ -29,7 +29,7 @@ class Engine(Protocol[StateT]):
         """Each hypothesis's log-probabilities of the token after `tokens`. The caller may write on them."""
 
     def select(self, state: StateT, hypotheses: Ids, sentences: Ids | None) -> StateT:
-        """Keep these rows of the cache, and these of the memory (None for all)."""
+        """Keep these rows of the cache, and these of the memory (None for all). `state` may be used up."""
 
 
 class Ensemble:

@@ -10,19 +10,20 @@ from functools import partial
 from typing import Any
 
 import onnx
+import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
 
 from s2s_cli.config.schema import ModelConfig
 from s2s_cli.decoding.onnx_engine import placeholder
+from s2s_cli.decoding.operators import OPSET, AsOperators, recurrence
+from s2s_cli.decoding.precisions import DOMAIN, PRODUCTS
 from s2s_cli.decoding.torch_engine import next_log_probabilities
 from s2s_cli.models import build_model
 from s2s_cli.models.base import Model, State
-from s2s_cli.models.cells import CellState, ChoEncoder, Gru, Lstm, RecurrentLayer, Rnn
+from s2s_cli.models.cells import RecurrentLayer
 from s2s_cli.storage.model_folder import GRAPH_FILES, ModelFolder
 from s2s_cli.text.tokenizer import END
-
-OPSET = 20
 
 Inputs = dict[str, tuple[Tensor, list[int]]]  # an example of each, and the dimensions that vary
 
@@ -36,7 +37,7 @@ def export_graphs(folder: ModelFolder) -> dict[str, bytes]:
     names = [f"memory_{number}" for number in range(len(state.memory))] + caches
     for name, layer in model.named_modules():
         if name.startswith("encoder.") and isinstance(layer, RecurrentLayer):
-            layer.forward = partial(_as_onnx_operator, layer)  # type: ignore[method-assign]
+            layer.forward = partial(recurrence, layer)  # type: ignore[method-assign]
 
     def encode(source: Tensor) -> list[Tensor]:
         memory, cache = model.encode(source)
@@ -56,9 +57,21 @@ def export_graphs(folder: ModelFolder) -> dict[str, bytes]:
         _export(model, encode, {"source": (source, [0, 1])}, names),
         _export(model, step, step_inputs, ["log_probabilities", *(f"next_{name}" for name in caches)]),
     )
-    for graph in graphs:
-        onnx.helper.set_model_props(graph, {"identity": folder.identity})
-    return {name: graph.SerializeToString() for name, graph in zip(GRAPH_FILES, graphs, strict=True)}
+    return {
+        name: in_precision(graph, precision, folder.identity)
+        for precision, names in GRAPH_FILES.items()
+        for name, graph in zip(names, graphs, strict=True)
+    }
+
+
+def in_precision(graph: onnx.ModelProto, precision: str, identity: str) -> bytes:
+    header = f'<domain: "{DOMAIN}", opset_import: ["": {OPSET}, "com.microsoft": 1, "{DOMAIN}": 1]>'
+    functions = [onnx.parser.parse_function(header + function) for function in PRODUCTS[precision]]
+    whole = onnx.helper.make_model(
+        graph.graph, functions=functions, opset_imports=functions[0].opset_import, ir_version=graph.ir_version
+    )
+    onnx.helper.set_model_props(whole, {"identity": identity})
+    return bytes(whole.SerializeToString())
 
 
 @torch.no_grad()
@@ -77,7 +90,8 @@ class _Function(nn.Module):
         self.function = function
 
     def forward(self, inputs: list[Tensor]) -> list[Tensor]:
-        return self.function(*inputs)
+        with AsOperators():
+            return self.function(*inputs)
 
 
 def _export(
@@ -93,42 +107,33 @@ def _export(
             output_names=list(outputs),
             dynamic_shapes=([dict.fromkeys(axes, free) for _, axes in inputs.values()],),
             opset_version=OPSET,
-            optimize=False,  # it would fold the weights' present values into the graph
+            optimize=False,
             verbose=False,
         )
     assert program is not None
-    graph: onnx.ModelProto = program.model_proto
-    _strip(graph)
-    return graph
+    return _without_weights(program.model)
 
 
-def _strip(model: onnx.ModelProto) -> None:
-    """Remove the weights' values, and the exporter's notes, which hold local paths."""
-    graph = model.graph
-    for weight in graph.initializer:
-        onnx.external_data_helper.set_external_data(weight, placeholder(weight.name))
-        weight.ClearField("raw_data")
+def _without_weights(model: onnxscript.ir.Model) -> onnx.ModelProto:
+    """The simplified graph, without the weights' values and the exporter's notes, which hold local paths."""
+    # The weights are inputs meanwhile, or the optimiser would fold their present values into the graph.
+    weights = [model.graph.initializers.pop(name) for name in list(model.graph.initializers)]
+    for weight in weights:
+        weight.const_value = None
+    model.graph.inputs.extend(weights)
+    proto: onnx.ModelProto = onnxscript.ir.to_proto(onnxscript.optimizer.optimize(model))
+
+    graph = proto.graph
+    used = {name for node in graph.node for name in node.input}
+    for given in graph.input[-len(weights) :]:
+        if given.name in used:
+            shape = [axis.dim_value for axis in given.type.tensor_type.shape.dim]
+            weight = graph.initializer.add(name=given.name, dims=shape, data_type=onnx.TensorProto.FLOAT, raw_data=b"")
+            onnx.external_data_helper.set_external_data(weight, placeholder(given.name))
+            weight.ClearField("raw_data")
+    del graph.input[-len(weights) :]
     parts: list[Any] = [graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
     for part in parts:
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
-
-
-def _as_onnx_operator(layer: RecurrentLayer, x: Tensor, lengths: Tensor) -> tuple[Tensor, CellState]:
-    """An encoder layer as one RNN, LSTM or GRU node: a Python loop cannot be exported for any length."""
-    operator = {Rnn: "RNN", Lstm: "LSTM", Gru: "GRU", ChoEncoder: "GRU"}[type(layer)]
-    attributes: dict[str, Any] = {"hidden_size": layer.size}
-    recurrent_bias = torch.zeros_like(layer.input.bias)
-    if isinstance(layer, Gru):
-        attributes["linear_before_reset"], recurrent_bias = 1, layer.recurrent_bias
-    weights = [layer.input.weight, layer.recurrent, torch.cat([layer.input.bias, recurrent_bias])]
-    rows, steps = x.shape[:2]
-    outputs, *state = torch.onnx.ops.symbolic_multi_out(
-        operator,
-        [x.transpose(0, 1), *(weight[None] for weight in weights), lengths.int()],
-        attributes,
-        dtypes=[torch.float32] * (1 + layer.state_parts),
-        shapes=[(steps, 1, rows, layer.size), *[(1, rows, layer.size)] * layer.state_parts],
-        version=OPSET,
-    )
-    return outputs[:, 0].transpose(0, 1), tuple(part[0] for part in state)
+    return proto

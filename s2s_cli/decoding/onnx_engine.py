@@ -1,12 +1,13 @@
 """The engine for CPUs: ONNX Runtime, which starts ten times as fast as torch is imported."""
 
 import logging
-import os
 from typing import Any
 
+import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from s2s_cli.allocator import keep_freed_memory
 from s2s_cli.decoding.engine import Floats, Ids
 from s2s_cli.errors import UserError
 from s2s_cli.storage.model_folder import GRAPH_FILES, ModelFolder, Weights
@@ -23,14 +24,14 @@ def placeholder(weight_name: str) -> str:
 
 
 class OnnxEngine:
-    # One single-threaded batch on each core is much faster than all cores on one batch.
-    workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    batch_tokens = 2048
+    batch_tokens = 1536
 
-    def __init__(self, folder: ModelFolder) -> None:
+    def __init__(self, folder: ModelFolder, precision: str, workers: int) -> None:
+        self.workers = workers  # one single-threaded batch on each core is much faster than all cores on one batch
         self._weights = folder.load_weights()  # sessions use this memory without owning it
-        graphs = _read_graphs(folder)
-        self._encoder, self._decoder = (_session(folder, name, graphs[name], self._weights) for name in GRAPH_FILES)
+        self._encoder, self._decoder = (
+            _session(folder, name, graph, self._weights) for name, graph in _read_graphs(folder, precision).items()
+        )
         self._state_names = [output.name for output in self._encoder.get_outputs()]
         self._cache_names = [output.name.removeprefix("next_") for output in self._decoder.get_outputs()[1:]]
         self._memory_names = [name for name in self._state_names if name not in self._cache_names]
@@ -43,13 +44,24 @@ class OnnxEngine:
         return log_p, state | dict(zip(self._cache_names, cache, strict=True))
 
     def select(self, state: Tensors, hypotheses: Ids, sentences: Ids | None) -> Tensors:
-        memory = state if sentences is None else {name: state[name][sentences] for name in self._memory_names}
-        return memory | {name: state[name][hypotheses] for name in self._cache_names}
+        memory = state if sentences is None else _rows(state, self._memory_names, sentences)
+        return memory | _rows(state, self._cache_names, hypotheses)
 
 
-def _read_graphs(folder: ModelFolder) -> dict[str, bytes]:
+def _rows(state: Tensors, names: list[str], rows: Ids) -> Tensors:
+    """If most rows keep their places, only the others are copied."""
+    moved = (rows != np.arange(len(rows))).nonzero()[0]
+    if not names or len(rows) > len(state[names[0]]) or 2 * len(moved) > len(rows):
+        return {name: state[name].take(rows, 0) for name in names}
+    origins = rows[moved]
+    for name in names:
+        state[name][moved] = state[name][origins]
+    return {name: state[name][: len(rows)] for name in names}
+
+
+def _read_graphs(folder: ModelFolder, precision: str) -> dict[str, bytes]:
     if folder.has_graphs():
-        return {name: (folder.path / name).read_bytes() for name in GRAPH_FILES}
+        return {name: (folder.path / name).read_bytes() for name in GRAPH_FILES[precision]}
     log.info(f"Exporting the graphs of {folder.path}")
     from s2s_cli.decoding.export import export_graphs
 
@@ -58,13 +70,15 @@ def _read_graphs(folder: ModelFolder) -> dict[str, bytes]:
         folder.save_graphs(graphs)
     except UserError as error:  # a read-only model still translates
         log.info(error)
-    return graphs
+    return {name: graphs[name] for name in GRAPH_FILES[precision]}
 
 
 def _session(folder: ModelFolder, name: str, graph: bytes, weights: Weights) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
+    # Shapes change at every step, so planning and pooling memory for them costs more than it saves.
+    options.enable_mem_pattern, options.enable_cpu_mem_arena = False, not keep_freed_memory()
     # ONNX Runtime refuses weights that a graph does not name, and has no way to list those that it does.
     names = [name for name in weights if placeholder(WEIGHT_PREFIX + name).encode() in graph]
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from s2s_cli.decoding.engine import Engine, Floats, Ids, StateT, pad
 from s2s_cli.text.tokenizer import END, START
@@ -38,42 +39,60 @@ def search(
     """Each sentence's `beam` best hypotheses, best first. One with as many tokens as its limit is made to end."""
     finished: list[list[Hypothesis]] = [[] for _ in sources]
     to_beat = np.full(len(sources), -np.inf)  # the worst score of a sentence that has `beam` finished hypotheses
-    active, caps = np.arange(len(sources)), np.array(limits)
+    active, caps, capped_positions = np.arange(len(sources)), np.array(limits), set(limits)
     state = engine.start(pad(sources))
     totals = np.zeros((len(sources), 1), np.float32)  # [sentences, hypotheses]; -inf marks an empty place
-    history = np.full((len(sources), 1), START)  # [sentences * hypotheses, tokens]
+    history = np.full((len(sources), max(limits) + 2), START)  # a row for each hypothesis
 
-    for position in range(caps.max() + 1):
-        log_p, state = engine.step(np.ascontiguousarray(history[:, -1]), state)
+    for position in range(max(limits) + 1):
+        log_p, state = engine.step(history[:, position].copy(), state)
         log_p[:, : END + (position == 0)] = -np.inf  # padding, <UNK> and <START>; and no translation is empty
-        log_p[np.repeat(caps[active] == position, totals.shape[1]), END + 1 :] = -np.inf
+        if position in capped_positions:
+            log_p[np.repeat(caps[active] == position, totals.shape[1]), END + 1 :] = -np.inf
         if block_repeats:
-            _block_repeats(log_p, history)
-        if sampler:
-            tokens = sampler(log_p, active, position)[:, None]
-            parents, totals = np.arange(len(active))[:, None], totals + np.take_along_axis(log_p, tokens, 1)
-        else:
+            _block_repeats(log_p, history[:, : position + 1])
+        if beam > 1:
             parents, tokens, totals = _best_extensions(log_p, totals, beam)
+            history = history[parents.ravel()]
+        else:
+            parents = np.arange(len(active))[:, None]
+            tokens = (sampler(log_p, active, position) if sampler else log_p.argmax(1))[:, None]
+            totals += log_p[parents, tokens]
+        history[:, position + 1] = tokens.ravel()
 
-        for row, place in np.argwhere((tokens == END) & (totals > -np.inf)).tolist():
-            total, best = float(totals[row, place]), finished[active[row]]
-            ids = history[parents[row, place], 1:].tolist()
-            best.append(Hypothesis(ids, total, normalized(total, position, length_penalty)))
-            best.sort(key=lambda hypothesis: -hypothesis.score)
-            if len(best) >= beam:
-                del best[beam:]
-                to_beat[active[row]] = best[-1].score
-        totals[tokens == END] = -np.inf
+        ended = (tokens.ravel() == END).nonzero()[0].tolist()
+        for row in ended:
+            total, sentence = totals.item(row), active[row // beam]
+            totals.flat[row], best = -np.inf, finished[sentence]
+            if total > -np.inf:
+                ids = history[row, 1 : position + 1].tolist()
+                best.append(Hypothesis(ids, total, normalized(total, position, length_penalty)))
+                best.sort(key=lambda hypothesis: -hypothesis.score)
+                if len(best) >= beam:
+                    del best[beam:]
+                    to_beat[sentence] = best[-1].score
+        if beam == 1 and not ended:
+            continue
 
-        going_on = np.flatnonzero(totals.max(1) / (position + 1) ** length_penalty > to_beat[active])
+        going_on = _kept_rows(totals.max(1) / (position + 1) ** length_penalty > to_beat[active])
         if not len(going_on):
             break
-        rows, fewer = parents[going_on].ravel(), len(going_on) < len(active)
-        if fewer or beam > 1:
-            state = engine.select(state, rows, going_on if fewer else None)
-        history = np.column_stack([history[rows], tokens[going_on].ravel()])
-        active, totals = active[going_on], totals[going_on]
+        fewer = len(going_on) < len(active)
+        state = engine.select(state, parents[going_on].ravel(), going_on if fewer else None)
+        if fewer:
+            history = history.reshape(len(active), beam, -1)[going_on].reshape(-1, history.shape[1])
+            active, totals = active[going_on], totals[going_on]
     return finished
+
+
+def _kept_rows(keep: NDArray[np.bool]) -> Ids:
+    """The rows to keep, with the last ones in the places of those that go, so that an engine has few to move."""
+    rows = keep.nonzero()[0]
+    if len(rows) == len(keep):
+        return rows
+    places, gaps = np.arange(len(rows)), (~keep[: len(rows)]).nonzero()[0]
+    places[gaps] = rows[len(rows) - len(gaps) :]
+    return places
 
 
 def _best_extensions(log_p: Floats, totals: Floats, count: int) -> tuple[Ids, Ids, Floats]:
@@ -85,15 +104,15 @@ def _best_extensions(log_p: Floats, totals: Floats, count: int) -> tuple[Ids, Id
     first_rows, flat_totals = np.arange(0, totals.size, totals.shape[1]), totals.ravel()
     best_tokens = log_p.argmax(1)
     best_totals = flat_totals + log_p[np.arange(totals.size), best_tokens]
-    chosen = []
-    for remaining in reversed(range(count)):
+    parents, tokens = np.empty((2, len(totals), count), np.int64)
+    new_totals = np.empty((len(totals), count), np.float32)
+    for place in range(count):
         rows = first_rows + best_totals.reshape(totals.shape).argmax(1)
-        chosen.append((rows, best_tokens[rows], best_totals[rows]))
-        if remaining:
-            log_p[rows, best_tokens[rows]] = -np.inf
+        parents[:, place], tokens[:, place], new_totals[:, place] = rows, best_tokens[rows], best_totals[rows]
+        if place + 1 < count:
+            log_p[rows, tokens[:, place]] = -np.inf
             best_tokens[rows] = log_p[rows].argmax(1)
             best_totals[rows] = flat_totals[rows] + log_p[rows, best_tokens[rows]]
-    parents, tokens, new_totals = (np.stack(part, 1) for part in zip(*chosen, strict=True))
     return parents, tokens, new_totals
 
 
@@ -126,7 +145,7 @@ def force(engine: Engine[StateT], sources: Sequence[Sequence[int]], targets: Seq
         log_p, state = engine.step(tokens[active, position], state)
         labels = tokens[active, position + 1]
         totals[active] += log_p[np.arange(len(active)), labels]
-        going_on = np.flatnonzero(labels != END)
+        going_on = _kept_rows(labels != END)
         if len(going_on) < len(active):
             active, state = active[going_on], engine.select(state, going_on, going_on)
     return [float(total) for total in totals]

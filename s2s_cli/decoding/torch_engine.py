@@ -19,7 +19,7 @@ def load_model(folder: ModelFolder) -> Model:
 
 def next_log_probabilities(model: Model, tokens: Tensor, state: State) -> tuple[Tensor, State]:
     hidden, state = model.decode(tokens[:, None], state)
-    return model.project(hidden[:, 0]).float().log_softmax(1), state
+    return model.project(hidden).squeeze(1).float().log_softmax(1), state
 
 
 class TorchEngine:

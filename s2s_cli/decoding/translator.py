@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from s2s_cli.decoding.engine import Engine, Ensemble
+from s2s_cli.decoding.runtime import DEFAULT_RUNTIME, Runtime
 from s2s_cli.decoding.search import Hypothesis, force, normalized, search, seeded_sampler
 from s2s_cli.errors import UserError
 from s2s_cli.storage.model_folder import ModelFolder
@@ -60,7 +61,7 @@ class Translator:
         self._engine = engine
 
     @classmethod
-    def load(cls, paths: Sequence[Path], device: str = "cpu") -> "Translator":
+    def load(cls, paths: Sequence[Path], runtime: Runtime = DEFAULT_RUNTIME) -> "Translator":
         """Open a model folder, or several as an ensemble. On the CPU this does not import torch."""
         first, *others = folders = [ModelFolder.open(path) for path in paths]
         for other in others:
@@ -69,7 +70,7 @@ class Translator:
                     f"{first.path} and {other.path} have different vocabularies, so they make no ensemble. "
                     "Train its models on the same data with the same tokenizer settings."
                 )
-        engines = [_engine(folder, device) for folder in folders]
+        engines = [runtime.engine(folder) for folder in folders]
         return cls(first, Ensemble(engines) if others else engines[0])
 
     def translate(self, lines: Sequence[str], decoding: Decoding = GREEDY) -> list[str]:
@@ -175,15 +176,3 @@ class Translator:
 def _split_evenly(ids: list[int], longest: int) -> list[list[int]]:
     count = math.ceil(len(ids) / longest)
     return [ids[len(ids) * number // count : len(ids) * (number + 1) // count] for number in range(count)]
-
-
-def _engine(folder: ModelFolder, device: str) -> Engine[Any]:
-    if device == "cpu":
-        from s2s_cli.decoding.onnx_engine import OnnxEngine
-
-        return OnnxEngine(folder)
-    from s2s_cli.decoding.torch_engine import TorchEngine, load_model
-    from s2s_cli.models.hardware import Hardware
-
-    hardware = Hardware.choose(device, "fp32")
-    return TorchEngine(load_model(folder).to(hardware.device), hardware)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from s2s_cli.decoding.runtime import Runtime
 from s2s_cli.decoding.translator import Decoding, Translator
 from s2s_cli.errors import UserError
 from s2s_cli.evaluation.metrics import Scorer, Scores
@@ -24,11 +25,11 @@ def evaluate_model(
     models: Sequence[Path] | None,
     files: Sequence[Path],
     decoding: Decoding,
+    runtime: Runtime,
     *,
     tokenize: str | None,
     output: Path | None,
     encoding: str,
-    device: str,
 ) -> Scores:
     """`files` are the source and its references; with none, the run's own test or validation set."""
     folders = find_models(models)
@@ -37,7 +38,7 @@ def evaluate_model(
     sources, *references = read_aligned(files, encoding)
     if output and output.exists() and any(output.samefile(file) for file in files):
         raise UserError(f"--output {output} would overwrite the text being scored. Name another file.")
-    translator = Translator.load(folders, device)
+    translator = Translator.load(folders, runtime)
     scorer = Scorer(references, tokenize or translator.description.bleu_tokenizer)
     translations = translator.translate(sources, decoding)
     translator.report()

@@ -65,10 +65,10 @@ class AttentionRnn(Model):
         h = self.encoder(self.embed_source(source), (source != PAD).sum(1))
         s = torch.tanh(self.initial(h[:, 0, self.decoder.size :]).float())
         memory_cell = (torch.zeros_like(s),) * (self.decoder.state_parts - 1)
-        return State((h, self.key(h).float(), padding_bias(source)), (s, *memory_cell))
+        return State((h, 2 * self.key(h).float(), padding_bias(source)), (s, *memory_cell))
 
     def decode(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        (h, Uh, padding), s = state
+        (h, twice_Uh, padding), s = state
         e = self.embed_target(tokens)
         steps_first = e.transpose(0, 1).contiguous()
         f, W, C = self.decoder.step(), *map(repeated_product, (self.state_query.weight, self.steering.weight))
@@ -76,7 +76,8 @@ class AttentionRnn(Model):
         for Wx, We in zip(self.decoder.input(steps_first), self.token_query(steps_first), strict=True):
             query = by_sentence(W(s[0]) + We, h)  # [sentences, hypotheses, size]
             with torch.autocast(h.device.type, enabled=False):  # too small to gain from bf16
-                energies = torch.tanh(query[:, :, None] + Uh[:, None]) @ self.energy
+                # v · tanh(a) is 2v · σ(2a) less a constant, which softmax ignores. torch's σ can be 9 times as fast.
+                energies = torch.sigmoid(2 * query[:, :, None] + twice_Uh[:, None]) @ (2 * self.energy)
                 c = ((energies + padding[:, None]).softmax(2) @ h).reshape(s[0].shape[0], h.shape[2])
             s = f(C(c) + Wx, s)
             states.append(s[0])

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import torch
 
+from s2s_cli.cores import allowed_cores
 from s2s_cli.errors import UserError
 
-THREADS = torch.get_num_threads()  # before training divides them among its workers
+THREADS = min(torch.get_num_threads(), allowed_cores())  # before training divides them among its workers
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,9 @@ class Hardware:
     threads: int = THREADS
 
     @classmethod
-    def choose(cls, device: str, precision: str) -> "Hardware":
+    def choose(cls, device: str, precision: str, threads: int | None = None) -> "Hardware":
         found = find_device(device)
-        return cls(found, _has_bf16(found) if precision == "auto" else precision == "bf16")
+        return cls(found, _has_bf16(found) if precision == "auto" else precision == "bf16", threads or THREADS)
 
     @property
     def dtype(self) -> torch.dtype:

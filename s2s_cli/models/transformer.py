@@ -7,13 +7,17 @@ decoder layer:  y += SelfAttention(norm(y));  y += Attention(norm(y), source);  
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.overrides import wrap_torch_function
 
 from s2s_cli.config.schema import ModelConfig, resolved
 from s2s_cli.models.base import Model, State, by_sentence, padding_bias
 from s2s_cli.models.dropout import Dropout
 from s2s_cli.text.tokenizer import Tokenizers
 
-Rotation = tuple[Tensor, Tensor]  # the cosine and the signed sine of each position's angles, [T, head size]
+MARK_SIZE = 0.08
+SOFTMAX_LANES = 16  # torch's softmax on a CPU is ten times as slow over fewer numbers
+
+Rotation = tuple[Tensor, Tensor]  # the cosine and the sine of each position's angles, [T, head size / 2]
 
 
 class Transformer(Model):
@@ -31,13 +35,14 @@ class Transformer(Model):
         for layer in self.encoder:
             x = layer(x, rotation, padding)
         x = self.encoder_norm(x)
-        memory = [part for layer in self.decoder for part in layer.source_keys_and_values(x)]  # type: ignore[operator]
-        nothing_yet = (part.new_zeros(source.shape[0], self.heads, 0, self.head_size) for part in memory)
-        return State((padding, *memory), tuple(nothing_yet))
+        keys_and_values = (part for layer in self.decoder for part in layer.source(x).chunk(2, 2))  # type: ignore[operator]
+        memory = [split_heads(part, self.heads).contiguous() for part in keys_and_values]  # as every step reads them
+        nothing_yet = tuple(part.new_zeros(x.shape[0], 0, x.shape[2]) for part in memory)
+        return State((padding, *memory), nothing_yet)
 
     def decode(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         padding, *memory = state.memory
-        before, steps = state.cache[0].shape[2], tokens.shape[1]
+        before, steps = state.cache[0].shape[1], tokens.shape[1]
         causal = None if steps == 1 else padding.new_full((steps, before + steps), -torch.inf).triu(before + 1)
         y, rotation = self._positioned(self.embed_target(tokens), first=before)
         cache: list[Tensor] = []
@@ -56,7 +61,7 @@ class Transformer(Model):
         angles = positions[:, None] * 10000 ** (torch.arange(half, device=x.device) / -half)
         cos, sin = angles.cos(), angles.sin()
         marks = torch.cat([cos, sin] * self.heads, 1)
-        return x + 0.08 * marks, (torch.cat([cos, cos], 1), torch.cat([-sin, sin], 1))
+        return x + MARK_SIZE * marks, (cos, sin)
 
 
 class EncoderLayer(nn.Module):
@@ -75,10 +80,9 @@ class DecoderLayer(nn.Module):
         super().__init__()
         self.self_attention, self.source_attention = SelfAttention(config), Attention(config, parts=1)
         self.feed_forward = FeedForward(config)
-        self.source = nn.Linear(resolved(config.hidden_size), 2 * resolved(config.hidden_size), bias=False)
-
-    def source_keys_and_values(self, encoded: Tensor) -> tuple[Tensor, ...]:
-        return self.source_attention.split_heads(self.source(encoded)).chunk(2, 1)
+        self.source = nn.Linear(
+            resolved(config.hidden_size), 2 * resolved(config.hidden_size), bias=False
+        )  # to k and v
 
     def forward(
         self,
@@ -109,29 +113,40 @@ class Attention(nn.Module):
     def __init__(self, config: ModelConfig, parts: int) -> None:
         super().__init__()
         size = resolved(config.hidden_size)
-        self.head_size = size // resolved(config.heads)
+        self.heads = resolved(config.heads)
         self.norm = nn.LayerNorm(size)
         self.input, self.output = nn.Linear(size, parts * size, bias=False), SublayerOutput(size, size)
         self.dropout = Dropout(resolved(config.dropout))
 
-    def split_heads(self, x: Tensor) -> Tensor:
-        return x.reshape(x.shape[0], x.shape[1], x.shape[2] // self.head_size, self.head_size).transpose(1, 2)
-
     def project(self, x: Tensor) -> Tensor:
-        return self.split_heads(self.input(self.norm(x)))  # [N, parts * heads, T, head size]
+        result: Tensor = self.input(self.norm(x))
+        return result
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-        attended = dot_product_attention(queries, keys, values, mask)
-        result: Tensor = self.dropout(self.output(attended.transpose(1, 2).flatten(2)))
+        result: Tensor = self.dropout(self.output(dot_product_attention(queries, keys, values, mask, self.heads)))
         return result
 
 
-def dot_product_attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-    """softmax(q kᵀ / √d + mask) v"""
-    if not queries.is_cpu:  # on a CPU, torch's fused kernel takes several times as long over bf16 gradients
-        return F.scaled_dot_product_attention(queries, keys, values, mask)
-    energies: Tensor = queries @ keys.contiguous().transpose(2, 3) * queries.shape[3] ** -0.5
-    return (energies if mask is None else energies + mask.to(energies.dtype)).softmax(3) @ values
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """[N, heads, T, d], from [N, T, heads * d] unless x is split already."""
+    return x if x.ndim == 4 else x.unflatten(2, (heads, -1)).transpose(1, 2)
+
+
+@wrap_torch_function(lambda queries, *_: [queries])  # so that export can put an operator in its place
+def dot_product_attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, heads: int) -> Tensor:
+    """softmax(q kᵀ / √d + mask) v, for each head's part of the vectors."""
+    q, k, v = (split_heads(x, heads) for x in (queries, keys, values))
+    attended = _on_cpu(q, k, v, mask) if q.is_cpu else F.scaled_dot_product_attention(q, k, v, mask)
+    return attended.transpose(1, 2).flatten(2)
+
+
+def _on_cpu(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
+    """There torch's fused kernel takes several times as long over bf16 gradients."""
+    products, scale, keys = q @ k.contiguous().mT, q.shape[3] ** -0.5, k.shape[2]
+    energies = products.float() * scale if mask is None else torch.add(mask, products, alpha=scale)
+    if keys < SOFTMAX_LANES:
+        energies = F.pad(energies, (0, SOFTMAX_LANES - keys), value=-torch.inf)
+    return energies.softmax(3)[..., :keys] @ v
 
 
 class SelfAttention(Attention):
@@ -142,18 +157,20 @@ class SelfAttention(Attention):
         self, x: Tensor, rotation: Rotation, mask: Tensor | None, past: tuple[Tensor, ...] = ()
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """The result, and the keys and values so far."""
-        queries, keys, values = self.project(x).chunk(3, 1)
-        queries, keys = _rotate(queries, rotation), _rotate(keys, rotation)
+        queries, keys, values = self.project(x).chunk(3, 2)
+        queries, keys = rotate(queries, rotation), rotate(keys, rotation)
         if past:
-            keys, values = torch.cat([past[0], keys], 2), torch.cat([past[1], values], 2)
+            keys, values = torch.cat([past[0], keys], 1), torch.cat([past[1], values], 1)
         return self.attend(queries, keys, values, mask), (keys, values)
 
 
-def _rotate(x: Tensor, rotation: Rotation) -> Tensor:
-    """Turn each pair (x_i, x_i+half) by its position's angle, so that q k depends on distance (Su et al. 2021)."""
+@wrap_torch_function(lambda x, rotation: [x])
+def rotate(x: Tensor, rotation: Rotation) -> Tensor:
+    """Turn each head's pairs (x_i, x_i+half) by their angles, so that q k depends on distance (Su et al. 2021)."""
     cos, sin = (part.to(x.dtype) for part in rotation)
-    first, second = x.chunk(2, 3)
-    return torch.addcmul(x * cos, torch.cat([second, first], 3), sin)
+    heads = x.shape[2] // (2 * cos.shape[1])
+    swapped = x.unflatten(2, (heads, -1)).roll(cos.shape[1], 3).flatten(2)
+    return torch.addcmul(x * cos.repeat(1, 2 * heads), swapped, torch.cat([-sin, sin] * heads, 1))
 
 
 class FeedForward(nn.Module):

@@ -21,7 +21,9 @@ from s2s_cli.text.tokenizer import Tokenizers, load_tokenizer
 
 FORMAT = 1
 # A release that needs other graphs raises this number, finds none, and exports its own from the weights.
-GRAPH_FILES = ("encoder.v1.onnx", "decoder.v1.onnx")
+GRAPH_FILES = {
+    precision: (f"encoder.{precision}.v2.onnx", f"decoder.{precision}.v2.onnx") for precision in ("int8", "fp32")
+}
 
 Weights = Mapping[str, NDArray[np.float32]]
 TokenizerFiles = list[dict[str, str]]  # the file, type and sha256 of each tokenizer, the source's first
@@ -77,7 +79,7 @@ class ModelFolder:
         return (self.path / WEIGHTS_FILE).exists()
 
     def has_graphs(self) -> bool:
-        return all((self.path / name).exists() for name in GRAPH_FILES)
+        return all((self.path / name).exists() for names in GRAPH_FILES.values() for name in names)
 
     def save_weights(self, weights: Weights) -> None:
         content = safetensors.numpy.save(dict(weights), {"identity": self.identity})

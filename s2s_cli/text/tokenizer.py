@@ -16,7 +16,7 @@ class Tokenizer(Protocol):
 
     def __len__(self) -> int: ...
 
-    def encode(self, sentences: Sequence[str]) -> list[list[int]]: ...
+    def encode(self, sentences: Sequence[str], threads: int = 1) -> list[list[int]]: ...
 
     def decode(self, ids: Sequence[int]) -> str: ...
 
@@ -56,8 +56,10 @@ class Subwords:
     def __len__(self) -> int:
         return len(self._processor)
 
-    def encode(self, sentences: Sequence[str]) -> list[list[int]]:
-        ids: list[list[int]] = self._processor.encode([escape(sentence) for sentence in sentences])
+    def encode(self, sentences: Sequence[str], threads: int = 1) -> list[list[int]]:
+        if threads == 1:  # a list would start a thread, which takes as long as fifty sentences
+            return [self._processor.encode(escape(sentence)) for sentence in sentences]
+        ids: list[list[int]] = self._processor.encode([escape(each) for each in sentences], num_threads=threads)
         return ids
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -90,7 +92,7 @@ class Lexicon:
     def __len__(self) -> int:
         return len(self._tokens)
 
-    def encode(self, sentences: Sequence[str]) -> list[list[int]]:
+    def encode(self, sentences: Sequence[str], threads: int = 1) -> list[list[int]]:
         return [[self._ids.get(token, UNK) for token in split(self.kind, text)] for text in sentences]
 
     def decode(self, ids: Sequence[int]) -> str:

@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 
+from s2s_cli.allocator import release_memory
 from s2s_cli.config.schema import Config, resolved
 from s2s_cli.errors import UserError
 from s2s_cli.models import build_model
@@ -20,7 +21,7 @@ from s2s_cli.training.batches import Batch, Examples, Ids
 from s2s_cli.training.checkpoints import load_checkpoint, save_checkpoint
 from s2s_cli.training.interruption import deferred_signals
 from s2s_cli.training.loss import cross_entropy_gradients, teacher_forced
-from s2s_cli.training.memory import release_memory, tune_memory
+from s2s_cli.training.memory import tune_memory
 from s2s_cli.training.optimizer import Optimizer
 from s2s_cli.training.preparation import Prepared
 from s2s_cli.training.reporting import Reporter

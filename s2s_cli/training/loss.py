@@ -46,7 +46,7 @@ def cross_entropy_gradients(
     for h, y, to_h in zip(
         *(tensor.tensor_split(chunks) for tensor in (hidden, labels[:, None], to_hidden)), strict=True
     ):
-        log_p = F.linear(h, weight, bias).log_softmax(1)
+        log_p = (h @ weight.T).add_(bias).log_softmax(1)
         total -= log_p.gather(1, y).sum(dtype=torch.float32)
         # The gradient of the logits is p minus the smoothed target distribution.
         to_logits = log_p.exp_().sub_(smoothing / len(weight))

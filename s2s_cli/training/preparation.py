@@ -38,12 +38,12 @@ def learn_vocabulary(config: TokenizerConfig, splits: Splits) -> Tokenizers:
     return build_tokenizers(config, *zip(*splits.train, strict=True))
 
 
-def prepare(splits: Splits, tokenizers: Tokenizers, max_length: int) -> Prepared:
-    train, kept = _encode(splits.train, tokenizers, max_length, "data.train")
+def prepare(splits: Splits, tokenizers: Tokenizers, max_length: int, threads: int) -> Prepared:
+    train, kept = _encode(splits.train, tokenizers, max_length, threads, "data.train")
     candidates = splits.valid
     if len(candidates) > MAX_VALIDATION_PAIRS:
         candidates = random.Random(0).sample(candidates, MAX_VALIDATION_PAIRS)
-    valid, valid_pairs = _encode(candidates, tokenizers, max_length, "data.valid")
+    valid, valid_pairs = _encode(candidates, tokenizers, max_length, threads, "data.valid")
     dropped = {"empty": splits.dropped_empty, "too_long": len(splits.train) - len(kept)}
 
     log.info(
@@ -56,10 +56,12 @@ def prepare(splits: Splits, tokenizers: Tokenizers, max_length: int) -> Prepared
     return Prepared(train, valid, valid_pairs, dropped)
 
 
-def _encode(pairs: Sequence[Pair], tokenizers: Tokenizers, max_length: int, key: str) -> tuple[Examples, list[Pair]]:
+def _encode(
+    pairs: Sequence[Pair], tokenizers: Tokenizers, max_length: int, threads: int, key: str
+) -> tuple[Examples, list[Pair]]:
     """The pairs that have between 1 and `max_length` tokens on each side, as ids and as text."""
-    sources = tokenizers.source.encode([pair.source for pair in pairs])
-    targets = tokenizers.target.encode([pair.target for pair in pairs])
+    sources = tokenizers.source.encode([pair.source for pair in pairs], threads)
+    targets = tokenizers.target.encode([pair.target for pair in pairs], threads)
     rows = [row for row in range(len(pairs)) if all(0 < len(ids[row]) <= max_length for ids in (sources, targets))]
     if not rows:
         raise UserError(

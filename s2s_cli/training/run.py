@@ -9,6 +9,7 @@ from s2s_cli.config.defaults import Workload, resolve
 from s2s_cli.config.loading import dump_config
 from s2s_cli.config.resuming import differences, flatten, resumed
 from s2s_cli.config.schema import Config
+from s2s_cli.cores import allowed_cores
 from s2s_cli.corpus.splits import Splits, load_splits
 from s2s_cli.errors import UserError
 from s2s_cli.evaluation.metrics import Scorer, tokenizer_for
@@ -68,13 +69,13 @@ def _train(config: Config, splits: Splits, run: RunFolder, record: Record | None
     tokenizers = (
         load_tokenizers(run.checkpoints, record.tokenizers) if record else learn_vocabulary(config.tokenizer, splits)
     )
-    data = prepare(splits, tokenizers, config.data.max_length)
+    data = prepare(splits, tokenizers, config.data.max_length, config.training.threads or allowed_cores())
 
     from s2s_cli.decoding.export import export_graphs
     from s2s_cli.models.hardware import Hardware
     from s2s_cli.training.loop import Trainer
 
-    hardware = Hardware.choose(config.training.device, config.training.precision)
+    hardware = Hardware.choose(config.training.device, config.training.precision, config.training.threads)
     given = flatten(config, only_given=True)
     work = Workload(len(data.train), data.train.tokens, len(tokenizers.target), hardware.nominal_flops)
     config = resolve(config, work)
