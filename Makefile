@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PEERS := .peers/.installed
 
-.PHONY: install demo test lint format phrasebook reference
+.PHONY: install demo test lint format phrasebook reference bench-train bench-quality bench-translate
 
 install: $(INSTALLED)
 
@@ -39,3 +40,21 @@ phrasebook: $(INSTALLED)
 
 reference: $(INSTALLED)
 	$(BIN)/python -m s2s_cli.config.reference > docs/config.md
+
+$(PEERS): benchmarks/peers/requirements.txt constraints.txt
+	$(PYTHON) -m venv .peers
+	.peers/bin/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers/requirements.txt
+	.peers/bin/pip install --quiet --no-deps sockeye==3.1.34 joeynmt==2.3.0 pymarian
+	touch $@
+
+# CORPORA names a folder that holds a folder for each corpus; without it, Multi30k is downloaded.
+BENCH = $(if $(CORPORA),--corpora '$(CORPORA)') $(OPTIONS)
+
+bench-train: $(INSTALLED) $(PEERS)
+	@$(BIN)/python benchmarks/training.py $(BENCH)
+
+bench-quality: $(INSTALLED) $(PEERS)
+	@$(BIN)/python benchmarks/race.py $(BENCH)
+
+bench-translate: $(INSTALLED) $(PEERS)
+	@$(BIN)/python benchmarks/translation.py $(BENCH)
