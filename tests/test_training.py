@@ -88,7 +88,7 @@ def test_a_small_task_is_learnt_through_the_command_line(trained):
     assert ok("translate", "--model", trained, stdin="一二三\n六五\n").out == "three two one\nfive six\n"
     scores = json.loads(ok("eval", "--model", trained, "--json").out)
     assert scores["bleu"] > 90
-    assert scores["bleu"] == pytest.approx(max(event["bleu"] for event in events(trained, "valid")), abs=3)
+    assert scores["bleu"] == pytest.approx(max(event["bleu"] for event in events(trained, "valid")))
 
 
 def test_progress_is_plain_lines_and_a_log_when_not_on_a_terminal(task, tmp_path):

@@ -26,9 +26,10 @@ def placeholder(weight_name: str) -> str:
 class OnnxEngine:
     batch_tokens = 1536
 
-    def __init__(self, folder: ModelFolder, precision: str, workers: int) -> None:
+    def __init__(self, folder: ModelFolder, precision: str, workers: int, weights: Weights | None = None) -> None:
+        """`weights` stand in for those that the folder has saved."""
         self.workers = workers  # one single-threaded batch on each core is much faster than all cores on one batch
-        self._weights = folder.load_weights()  # sessions use this memory without owning it
+        self._weights = weights or folder.load_weights()  # sessions use this memory without owning it
         self._encoder, self._decoder = (
             _session(folder, name, graph, self._weights) for name, graph in _read_graphs(folder, precision).items()
         )

@@ -1,4 +1,4 @@
-"""The engine for validation and for GPUs, and the decoding step that the ONNX graphs are exported from."""
+"""The engine for GPUs, and the decoding step that the ONNX graphs are exported from."""
 
 import torch
 from torch import Tensor

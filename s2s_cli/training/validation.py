@@ -1,7 +1,9 @@
 """Loss and BLEU on the validation set."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from s2s_cli.decoding.engine import Engine
+from s2s_cli.decoding.onnx_engine import OnnxEngine
 from s2s_cli.decoding.torch_engine import TorchEngine
 from s2s_cli.decoding.translator import Translator
 from s2s_cli.evaluation.metrics import Scorer
@@ -15,7 +17,7 @@ from s2s_cli.training.workers import Workers
 
 SAMPLES = 3
 BATCH_TOKENS = 1024
-# Validating a token costs about as much as training on this many. Saving counts as a few more tokens.
+# Validating a token costs at most about as much as training on this many. Saving counts as a few more tokens.
 RELATIVE_COST = 1.5
 SAVING_TOKENS = 3000
 
@@ -29,10 +31,9 @@ class Validation(NamedTuple):
 class Validator:
     def __init__(self, model: Model, folder: ModelFolder, data: Prepared, hardware: Hardware, workers: Workers) -> None:
         self._model, self._hardware, self._workers = model, hardware, workers
-        self._examples = data.valid
+        self._folder, self._examples = folder, data.valid
         self._sources = [pair.source for pair in data.valid_pairs]
         self._scorer = Scorer([[pair.target for pair in data.valid_pairs]], folder.description.bleu_tokenizer)
-        self._translator = Translator(folder, TorchEngine(model, hardware))
 
     @property
     def cost_in_tokens(self) -> float:
@@ -42,10 +43,17 @@ class Validator:
     def run(self) -> Validation:
         self._model.eval()
         loss = sum(self._workers.map(self._loss, self._examples.plan([0], BATCH_TOKENS)))
-        translations = self._translator.translate(self._sources)
+        translations = Translator(self._folder, self._engine()).translate(self._sources)
         self._model.train()
         samples = list(zip(self._sources[:SAMPLES], translations, strict=False))
         return Validation(loss / self._examples.tokens, self._scorer.bleu(translations), samples)
+
+    def _engine(self) -> Engine[Any]:
+        """On a CPU, the one that users will translate with, which is several times as fast as torch."""
+        if self._hardware.device.type != "cpu" or not self._folder.has_graphs():
+            return TorchEngine(self._model, self._hardware)
+        weights = {name: weight.numpy() for name, weight in self._model.state_dict().items()}
+        return OnnxEngine(self._folder, "int8", self._hardware.threads, weights)
 
     def _loss(self, rows: Ids) -> float:
         with self._hardware.autocast():
