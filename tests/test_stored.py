@@ -7,6 +7,7 @@ import pytest
 import safetensors.numpy
 from helpers import ARCHITECTURES, ROOT, ok, sets
 
+from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.storage.run_folder import RunFolder
 
 STORED = sorted(path.parent for path in (ROOT / "tests/stored").glob("*/*/s2s-run.json"))
@@ -24,6 +25,12 @@ def run(request):
 def test_a_stored_model_translates_and_keeps_its_new_graphs(stored, architecture, precision):
     result = ok("translate", "--model", stored / architecture, "--precision", precision, stdin=SOURCES)
     assert (result.out, result.err) == (TRANSLATIONS, "")
+
+
+def test_a_model_of_format_2_translates_and_keeps_its_lone_marks():
+    model = Path(shutil.copytree(ROOT / "tests/stored/format2/framework1/model", "model"))
+    assert ok("translate", "--model", model, stdin=SOURCES.replace("\n", ".\n")).out == TRANSLATIONS
+    assert ModelFolder.open(model).description.lone_marks == "."
 
 
 def test_a_stored_checkpoint_resumes_whole(run):

@@ -1,16 +1,18 @@
 """Tokenizers and vocabularies."""
 
+import json
 import logging
 import unicodedata
 
 import pytest
-from helpers import ok, refused, sets
+from helpers import ok, refused, sets, write_task
 from hypothesis import given
 from hypothesis import strategies as st
 
 from s2s_cli.config.schema import TokenizerConfig
 from s2s_cli.errors import UserError
 from s2s_cli.text.normalize import normalize
+from s2s_cli.text.spacing import find_lone_marks, set_off
 from s2s_cli.text.tokenizer import END, SPECIAL_TOKENS, UNK, load_tokenizer, split
 from s2s_cli.text.vocabulary import build_tokenizers
 
@@ -103,3 +105,61 @@ def test_the_vocab_command_shows_size_coverage_and_samples(task, tmp_path):
     assert "▁" in report
     assert sorted(path.name for path in (tmp_path / "saved").iterdir()) == ["source.json", "target.json"]
     assert "not empty" in refused(*command, "--output", "saved")
+
+
+@pytest.mark.parametrize(
+    ("target", "settings", "joint"),
+    [
+        ("oyah Toledo", {}, True),
+        ("oyah ompa", {}, False),
+        ("oyah Toledo", {"joint": False}, False),
+        ("oyah Toledo", {"vocab_size": 30}, False),
+        ("oyah Toledo", {"type": "word"}, False),
+        ("oyah Toledo", {"source": {"type": "char"}}, False),
+    ],
+)
+def test_a_vocabulary_left_open_is_joint_where_targets_copy_words(target, settings, joint):
+    assert build_tokenizers(TokenizerConfig(**settings), ["fue a Toledo"], [target]).joint == joint
+
+
+def test_a_run_keeps_the_joint_vocabulary_that_was_chosen_for_it(task, tmp_path):
+    (tmp_path / "train.tsv").write_text("".join(f"fue {n} Toledo\toyah {n} Toledo\n" for n in range(60)))
+    assert "joint tokens" in ok("train", "--config", task).err
+    resumed = ok("train", "--config", task, *sets("training.steps=13")).err
+    assert "Resuming from step 12" in resumed
+    assert "joint: true" in (tmp_path / "runs/tiny/config.yaml").read_text()
+
+
+def test_lone_marks_are_those_that_the_corpus_sets_off():
+    assert find_lone_marks(["¿ Sí , a - b ? ...", "3.5 , no ."] * 9) == ",.?¿"
+    assert find_lone_marks(["Oui, ça va ?", "a , b"] * 9) == "?"
+    assert find_lone_marks(["Hello, world."] * 9 + ["rare !"]) == ""
+
+
+@pytest.mark.parametrize(
+    ("typed", "spaced"),
+    [
+        ("¿Sí, señor?", "¿ Sí , señor ?"),
+        ("(3.5 o 1,000).", "( 3.5 o 1,000 ) ."),
+        ("pues... ... no!", "pues ... ... no!"),
+        ("", ""),
+    ],
+)
+def test_typed_punctuation_is_set_off(typed, spaced):
+    assert set_off("¿?,.()", typed) == spaced
+
+
+@given(st.text("ab1 .,?(").map(normalize))
+def test_setting_off_only_adds_spaces_and_only_once(sentence):
+    spaced = set_off(".,(", sentence)
+    assert spaced.replace(" ", "") == sentence.replace(" ", "")
+    assert set_off(".,(", spaced) == spaced
+
+
+def test_a_model_of_tokenised_text_translates_typed_text_alike(tmp_path):
+    config = write_task(tmp_path)
+    table = tmp_path / "train.tsv"
+    table.write_text(table.read_text(encoding="utf-8").replace("\t", " .\t"), encoding="utf-8")
+    ok("train", "--config", config)
+    typed, tokenised, bare = map(json.loads, ok("translate", "--json", stdin="一二.\n一二 .\n一二\n").out.splitlines())
+    assert typed["hypotheses"] == tokenised["hypotheses"] != bare["hypotheses"]

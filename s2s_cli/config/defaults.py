@@ -23,6 +23,7 @@ class Workload:
     tokens: int  # on the target side
     vocabulary: int  # of the target
     flops_per_second: float
+    joint: bool = False  # whether both sides have one vocabulary
 
 
 def resolve(config: Config, work: Workload) -> Config:
@@ -47,7 +48,8 @@ def resolve(config: Config, work: Workload) -> Config:
         learning_rate=LEARNING_RATES[training.optimizer],
         weight_decay=round(0.1 + 0.3 * restraint, 2) if training.optimizer in ("muon", "adamw") else 0.0,
     )
-    return config.model_copy(update={"model": model, "training": training})
+    tokenizer = _filled(config.tokenizer, joint=work.joint)
+    return config.model_copy(update={"tokenizer": tokenizer, "model": model, "training": training})
 
 
 def _shaped(model: ModelConfig, width: int) -> ModelConfig:

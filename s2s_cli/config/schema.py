@@ -121,8 +121,9 @@ class VocabularyConfig(Section):
 
 
 class TokenizerConfig(VocabularyConfig):
-    joint: bool = False
-    """One vocabulary for both languages instead of one each."""
+    joint: bool | None = None
+    """One vocabulary for both languages instead of one each. If absent, only where targets copy many words from
+    their sources, and this section sets nothing but a subword `type`."""
     source: VocabularyConfig | None = None
     """`type` and `vocab_size` for the source side alone."""
     target: VocabularyConfig | None = None

@@ -14,6 +14,7 @@ from s2s_cli.decoding.search import Hypothesis, force, normalized, search, seede
 from s2s_cli.errors import UserError
 from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.text.normalize import normalize, normalize_source
+from s2s_cli.text.spacing import set_off
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +115,8 @@ class Translator:
             log.info(f"{self.searched_again:,} translations met their length cap and were redone without repetition.")
 
     def _encode_sources(self, lines: Sequence[str]) -> list[list[int]]:
-        return self._tokenizers.source.encode([normalize_source(line) for line in lines])
+        marks = self.description.lone_marks
+        return self._tokenizers.source.encode([set_off(marks, normalize_source(line)) for line in lines])
 
     def _search(self, pieces: Sequence[Piece], decoding: Decoding, beam: int) -> list[list[Hypothesis]]:
         limits = [round(self.description.length_ratio * len(piece.ids)) + LENGTH_ALLOWANCE for piece in pieces]

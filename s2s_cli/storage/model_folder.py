@@ -19,7 +19,7 @@ from s2s_cli.storage.atomic import write_atomically
 from s2s_cli.storage.discovery import DESCRIPTION_FILE, WEIGHTS_FILE
 from s2s_cli.text.tokenizer import Tokenizers, load_tokenizer
 
-FORMAT = 1
+FORMAT = 2
 # A release that needs other graphs raises this number, finds none, and exports its own from the weights.
 GRAPH_FILES = {
     precision: (f"encoder.{precision}.v2.onnx", f"decoder.{precision}.v2.onnx") for precision in ("int8", "fp32")
@@ -40,6 +40,7 @@ class Description:
     max_length: int  # the most source tokens that training allowed
     model: dict[str, Any]  # a resolved ModelConfig, kept plain so that translating need not import pydantic
     tokenizers: TokenizerFiles
+    lone_marks: str = ""  # the punctuation that the training sources set off by spaces; absent in format 1
     format: int = FORMAT
 
 
@@ -56,7 +57,7 @@ class ModelFolder:
             fields = json.loads(file.read_bytes())
             if fields["format"] > FORMAT:
                 raise UserError(f"{file} has format {fields['format']}, from a newer s2s. Upgrade s2s.")
-            description = Description(**fields)
+            description = Description(**fields | {"format": FORMAT})
             return cls(path, description, load_tokenizers(path, description.tokenizers))
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise damaged(file, error) from error

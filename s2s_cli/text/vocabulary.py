@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -26,15 +27,29 @@ from s2s_cli.text.tokenizer import (
 log = logging.getLogger(__name__)
 
 MAX_WORDS = 30_000
+COPIED_FOR_JOINT = 0.04  # a model learns to copy far sooner if both sides have the same tokens
+LONG_WORD = re.compile(r"[^\W\d_]{3,}")
 
 
 def build_tokenizers(config: TokenizerConfig, sources: Sequence[str], targets: Sequence[str]) -> Tokenizers:
-    if config.joint:
+    left_open = config.type in ("bpe", "unigram") and not (config.vocab_size or config.source or config.target)
+    if config.joint or (config.joint is None and left_open and copied_share(sources, targets) > COPIED_FOR_JOINT):
         joint = _build("joint", config, [*sources, *targets])
         return Tokenizers(joint, joint)
     return Tokenizers(
         _build("source", config.side("source"), sources), _build("target", config.side("target"), targets)
     )
+
+
+def copied_share(sources: Sequence[str], targets: Sequence[str]) -> float:
+    """The share of the targets' text that is in words of their own sources, such as names and loans."""
+    copied = total = 0
+    step = len(sources) // 10_000 + 1
+    for source, target in zip(sources[::step], targets[::step], strict=True):
+        known = set(LONG_WORD.findall(source))
+        copied += sum(len(word) for word in LONG_WORD.findall(target) if word in known)
+        total += len(target)
+    return copied / max(total, 1)
 
 
 def _build(side: str, config: VocabularyConfig, sentences: Sequence[str]) -> Tokenizer:

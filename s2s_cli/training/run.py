@@ -22,6 +22,7 @@ from s2s_cli.storage.model_folder import (
     save_tokenizers,
 )
 from s2s_cli.storage.run_folder import Record, RunFolder
+from s2s_cli.text.spacing import find_lone_marks
 from s2s_cli.training.preparation import learn_vocabulary, prepare
 from s2s_cli.training.schedule import Progress, spent
 
@@ -77,7 +78,9 @@ def _train(config: Config, splits: Splits, run: RunFolder, record: Record | None
 
     hardware = Hardware.choose(config.training.device, config.training.precision, config.training.threads)
     given = flatten(config, only_given=True)
-    work = Workload(len(data.train), data.train.tokens, len(tokenizers.target), hardware.nominal_flops)
+    work = Workload(
+        len(data.train), data.train.tokens, len(tokenizers.target), hardware.nominal_flops, tokenizers.joint
+    )
     config = resolve(config, work)
     description = Description(
         source_lang=config.data.source_lang,
@@ -87,6 +90,7 @@ def _train(config: Config, splits: Splits, run: RunFolder, record: Record | None
         max_length=config.data.max_length,
         model=config.model.model_dump(),
         tokenizers=describe_tokenizers(tokenizers),
+        lone_marks=find_lone_marks([pair.source for pair in splits.train]),
     )
     folder = ModelFolder(run.model, description, tokenizers)
     if record and folder.has_weights():
