@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .peers/.installed
 
-.PHONY: install demo test lint format phrasebook reference bench-train bench-quality bench-translate
+.PHONY: install demo test lint format phrasebook reference bench-train bench-translate
 
 install: $(INSTALLED)
 
@@ -52,9 +52,6 @@ BENCH = $(if $(CORPORA),--corpora '$(CORPORA)') $(OPTIONS)
 
 bench-train: $(INSTALLED) $(PEERS)
 	@$(BIN)/python benchmarks/training.py $(BENCH)
-
-bench-quality: $(INSTALLED) $(PEERS)
-	@$(BIN)/python benchmarks/race.py $(BENCH)
 
 bench-translate: $(INSTALLED) $(PEERS)
 	@$(BIN)/python benchmarks/translation.py $(BENCH)

@@ -14,13 +14,13 @@ import sys
 import time
 from pathlib import Path
 
+from harness import CONFIGS, S2S, events
+
 from s2s_cli.evaluation.metrics import Scorer
-from s2s_cli.lines import read_aligned, read_lines
+from s2s_cli.lines import read_aligned
 from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.storage.run_folder import RunFolder
 
-CONFIGS = Path(__file__).parent.parent / "configs"
-S2S = [sys.executable, "-m", "s2s_cli"]
 LENGTH_GROUPS = 3
 
 
@@ -32,15 +32,12 @@ def train(options: argparse.Namespace, run: Path) -> dict[str, float]:
     subprocess.run([*command, *(f"--set={setting}" for setting in settings)], check=True)
     seconds = time.monotonic() - began
 
-    events = [json.loads(line) for line in read_lines(RunFolder(run).log)]
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {
         "seconds": round(seconds, 1),
         "peak_gb": round(peak / 1e9, 2),
-        "validation_share": round(sum(event.get("duration", 0) for event in events) / seconds, 3),
-        "tokens_per_second": statistics.median(
-            event["tokens_per_second"] for event in events if event["event"] == "train"
-        ),
+        "validation_share": round(sum(event["duration"] for event in events(run, "valid")) / seconds, 3),
+        "tokens_per_second": statistics.median(event["tokens_per_second"] for event in events(run, "train")),
     }
 
 

@@ -1,6 +1,7 @@
 """Times training beside the peers, in target tokens a second: the same text, vocabulary, sizes and batches.
 
-Every peer runs once, and the fastest then takes turns with s2s. Run nothing beside it. The last line is JSON.
+Every peer runs once, and the fastest then takes turns with s2s. The ratio is to the highest figure of any peer.
+Run nothing beside it. The last line is JSON.
 """
 
 import json
@@ -60,10 +61,11 @@ def compare(case: str, corpus: Corpus, folder: Path, tokens_per_sentence: float,
     once = in_turns({name: side for name, side in sides.items() if name != "s2s"}, 1)
     rival = fastest(once)
     medians = in_turns({name: sides[name] for name in ("s2s", rival)}, rounds)
+    theirs = once | {rival: medians[rival]}
     return {
-        "ratio": round(medians["s2s"] / medians[rival], 2),
-        "fastest_peer": rival,
-        "tokens_per_second": {name: round(figure) for name, figure in (once | medians).items()},
+        "ratio": round(medians["s2s"] / max(theirs.values()), 2),
+        "fastest_peer": fastest(theirs),
+        "tokens_per_second": {name: round(figure) for name, figure in (medians | theirs).items()},
     }
 
 
