@@ -211,7 +211,7 @@ class TrainingConfig(Section):
     steps: Count | None = None
     """The budget in updates. Of several budgets the first spent counts; with none, `patience` decides."""
     patience: Count = 3
-    """With no budget: after this many validations without a lower loss, training anneals and stops."""
+    """With no budget: training anneals and stops after at least this many validations without a 1% lower loss."""
     seed: Annotated[int, Field(ge=0)] = 1
     """Seeds the initial weights, the order of batches and dropout."""
     batch_tokens: Count | None = None

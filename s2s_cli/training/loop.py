@@ -25,11 +25,12 @@ from s2s_cli.training.memory import tune_memory
 from s2s_cli.training.optimizer import Optimizer
 from s2s_cli.training.preparation import Prepared
 from s2s_cli.training.reporting import Reporter
-from s2s_cli.training.schedule import Progress, rate_factor, spent
+from s2s_cli.training.schedule import Progress, has_budget, rate_factor, spent
 from s2s_cli.training.validation import Validator
 from s2s_cli.training.workers import Workers
 
 VALIDATION_SHARE = 0.05  # of the run's time
+MOST_EPOCHS_UNWATCHED = 6  # with no budget, where only validations can end a run
 CHECKPOINT_SECONDS = 120.0
 EXIT_SECONDS = 1.5  # for the process to start before the clock does, and to end
 DIVERGED_LOSS = 1000.0  # for each token; guessing costs about 10
@@ -68,11 +69,7 @@ class Trainer:
         """
         config, progress = self.config, self.progress
         origin, first_tokens = started - progress.seconds, progress.tokens
-        # From the first epoch, so that a resumed run validates at the same steps.
-        tokens_per_step = self.examples.tokens / len(self._epoch(0)[1]) * config.accumulate
-        interval = config.validate_every or math.ceil(
-            self.validator.cost_in_tokens / VALIDATION_SHARE / tokens_per_step
-        )
+        interval = config.validate_every or self._validation_interval()
         began = saved = time.monotonic()
         progress.seconds = began - origin
         # However small the budget, a new run makes one update, so that there is a model.
@@ -104,6 +101,13 @@ class Trainer:
             if progress.validated_step != progress.step or progress.best_loss is None:
                 self._validate()
         return None
+
+    def _validation_interval(self) -> int:
+        """In steps. It follows from the first epoch, so that a resumed run validates at the same ones."""
+        epochs = self.validator.cost_in_tokens / VALIDATION_SHARE / self.examples.tokens
+        if not has_budget(self.config):
+            epochs = min(epochs, MOST_EPOCHS_UNWATCHED)
+        return math.ceil(epochs * len(self._epoch(0)[1]) / self.config.accumulate)
 
     def _update(self, rate_factor: float) -> tuple[float, int]:
         """One update. Returns its summed loss and its number of tokens."""

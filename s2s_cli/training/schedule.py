@@ -7,6 +7,8 @@ from s2s_cli.config.schema import TrainingConfig
 
 DECAY_SHARE = 0.7  # of the budget, at its end
 ANNEALING = 0.3  # with no budget: the length of the final decay, as a share of the steps before it
+GAIN = 0.01  # with no budget: the share by which the validation loss must fall to count as progress
+STALE_SHARE = 0.25  # with no budget: the share of the steps so far that must have passed without progress
 
 
 @dataclass
@@ -23,7 +25,8 @@ class Progress:
     best_step: int = 0
     best_bleu: float = -1.0
     best_loss: float | None = None  # of the best model
-    lowest_loss: float | None = None
+    lowest_loss: float | None = None  # as of the last gain
+    gain_step: int = 0
     stale_validations: int = 0
     plateau_step: int | None = None
 
@@ -32,11 +35,13 @@ class Progress:
         self.validated_step = self.step
         if self.best_loss is None or (bleu, -loss) > (self.best_bleu, -self.best_loss):
             self.best_step, self.best_bleu, self.best_loss = self.step, bleu, loss
-        if self.lowest_loss is None or loss < self.lowest_loss - 0.002:
-            self.lowest_loss, self.stale_validations = loss, 0
+        if self.lowest_loss is None or loss < (1 - GAIN) * self.lowest_loss:
+            self.lowest_loss, self.gain_step, self.stale_validations = loss, self.step, 0
         else:
             self.stale_validations += 1
-        if not has_budget(config) and self.plateau_step is None and self.stale_validations >= config.patience:
+        # A large corpus has many validations in an epoch, and its small gains take more than a few to add up.
+        stale = self.stale_validations >= config.patience and self.step - self.gain_step >= STALE_SHARE * self.step
+        if stale and not has_budget(config) and self.plateau_step is None:
             self.plateau_step = self.step
 
 
