@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .peers/.installed
 
-.PHONY: install demo test lint format phrasebook reference bench-train bench-translate
+.PHONY: install demo test test-gpu lint format phrasebook reference bench-train bench-translate
 
 install: $(INSTALLED)
 
@@ -23,7 +23,7 @@ demo: $(INSTALLED)
 	done
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -36,7 +36,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 
 phrasebook: $(INSTALLED)
-	$(BIN)/python -m s2s_cli.corpus.phrasebook data/phrasebook
+	$(BIN)/python -m s2s_cli.corpus.starter
 
 reference: $(INSTALLED)
 	$(BIN)/python -m s2s_cli.config.reference > docs/config.md

@@ -1,4 +1,4 @@
-# The synthetic Chinese-English phrasebook. `make demo` trains both frameworks on it.
+# The synthetic Chinese-English phrasebook, which either framework learns in half a minute.
 demo: true
 data:
   source_lang: zh
@@ -7,6 +7,7 @@ data:
   train: train.tsv
   valid: valid.tsv
   test: test.tsv
+  drop_duplicates: false  # it repeats its lone terms on purpose
 tokenizer:
   source: {type: char}
   target: {type: word}

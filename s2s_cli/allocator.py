@@ -4,18 +4,12 @@ import ctypes
 import platform
 
 GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-TRIM_THRESHOLD, MMAP_THRESHOLD, ARENA_MAX = -1, -3, -8
+TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3
 
 
 def keep_freed_memory() -> bool:
     """glibc returns each large block to the kernel, so that every step would pay to fault its pages in again."""
     return bool(GLIBC and GLIBC.mallopt(TRIM_THRESHOLD, 1 << 30) and GLIBC.mallopt(MMAP_THRESHOLD, 1 << 25))
-
-
-def share_freed_memory() -> None:
-    """Have all threads draw on one pool."""
-    if GLIBC:
-        GLIBC.mallopt(ARENA_MAX, 1)
 
 
 def release_memory() -> None:

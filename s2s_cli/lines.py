@@ -3,12 +3,13 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from io import BufferedIOBase
-from pathlib import Path
+from itertools import chain, islice, zip_longest
 from typing import cast
 
 import webencodings
 
 from s2s_cli.errors import UserError
+from s2s_cli.files import File, opened
 
 MAX_LINE_CHARACTERS = 1_000_000
 BLOCK_BYTES = 1 << 18
@@ -58,37 +59,44 @@ def stream_lines(
             return
 
 
-def read_lines(path: Path, encoding: str = "utf-8", *, remedy: str = "--encoding") -> list[str]:
-    """All the lines of a file, which may be compressed with gzip, bzip2, xz or zstd."""
-    from xopen import xopen
-
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            blocks = stream_lines(cast(BufferedIOBase, file), str(path), encoding, remedy=remedy)
-            lines = [line for block in blocks for line in block]
-    except UserError:
-        raise
-    except Exception as error:  # each decompressor has an error class of its own
-        raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
-    if len(lines) == 1 and "\r" in lines[0]:
-        raise UserError(f"{path} ends its lines with carriage returns alone. Save it with LF or CRLF line ends.")
-    return lines
+def iterate_lines(file: File, encoding: str = "utf-8", *, remedy: str = "--encoding") -> Iterator[str]:
+    """The lines of a file, which may be compressed or zipped."""
+    with opened(file) as stream:
+        lines = chain.from_iterable(stream_lines(stream, str(file), encoding, remedy=remedy))
+        first = list(islice(lines, 2))
+        if len(first) == 1 and "\r" in first[0]:
+            raise UserError(f"{file} ends its lines with carriage returns alone. Save it with LF or CRLF line ends.")
+        yield from chain(first, lines)
 
 
-def read_aligned(paths: Sequence[Path], encoding: str = "utf-8", *, remedy: str = "--encoding") -> list[list[str]]:
+def read_lines(file: File, encoding: str = "utf-8", *, remedy: str = "--encoding") -> list[str]:
+    return list(iterate_lines(file, encoding, remedy=remedy))
+
+
+def iterate_aligned(
+    files: Sequence[File], encoding: str = "utf-8", *, remedy: str = "--encoding"
+) -> Iterator[tuple[str, ...]]:
     """The lines of files that must match line for line. Surplus blank lines at the end are ignored."""
-    files = [read_lines(path, encoding, remedy=remedy) for path in paths]
-    if len({len(lines) for lines in files}) > 1:
-        for lines in files:
-            while lines and not lines[-1].strip():
-                lines.pop()
-    if len({len(lines) for lines in files}) > 1:
-        counts = ", ".join(f"{path} has {len(lines)}" for path, lines in zip(paths, files, strict=True))
+    rows = zip_longest(*(iterate_lines(file, encoding, remedy=remedy) for file in files))
+    counts, surplus = [0] * len(files), False  # up to each file's last line of text
+    for number, row in enumerate(rows, 1):
+        counts = [number if line and not line.isspace() else count for line, count in zip(row, counts, strict=True)]
+        if None in row:
+            surplus = True
+        else:
+            yield row
+    if surplus and len(set(counts)) > 1:
         raise UserError(
-            f"The files must have the same number of lines, but {counts}. "
+            "The files must have the same number of lines, but "
+            f"{', '.join(f'{file} has {count}' for file, count in zip(files, counts, strict=True))}. "
             "Line N of each file must hold the same sentence."
         )
-    return files
+
+
+def read_aligned(files: Sequence[File], encoding: str = "utf-8") -> list[list[str]]:
+    """Each file's lines."""
+    rows = list(iterate_aligned(files, encoding))
+    return [[row[place] for row in rows] for place in range(len(files))]
 
 
 def _find_encoding(name: str, remedy: str) -> webencodings.Encoding:

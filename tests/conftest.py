@@ -1,8 +1,10 @@
 import shutil
 
 import pytest
-from helpers import ARCHITECTURES, ROOT, ok, sets, write_task
+from helpers import ARCHITECTURES, ROOT, engine_of, ok, sets, write_task
 from hypothesis import settings
+
+from s2s_cli.training.validation import Validator
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -19,6 +21,7 @@ def isolated(tmp_path, monkeypatch):
 def task(tmp_path, monkeypatch):
     """A tiny config in the current folder. Its runs skip the export, which would be most of their time."""
     monkeypatch.setattr("s2s_cli.decoding.export.export_graphs", lambda folder: {})
+    monkeypatch.setattr(Validator, "_engine", lambda validator: engine_of(validator._model))
     return write_task(tmp_path)
 
 
@@ -40,3 +43,14 @@ def stored(tmp_path_factory):
     for architecture in ARCHITECTURES:
         ok("translate", "--model", folder / architecture)
     return folder
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes to a file of the current folder, and returns its name."""
+
+    def write(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    return write

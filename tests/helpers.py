@@ -1,22 +1,27 @@
 """What several test files share: tiny models, a tiny task, and the command line."""
 
 import io
+import json
 import random
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import safetensors.numpy
 import torch
 
 from s2s_cli.cli.app import main
-from s2s_cli.config.schema import ONLY_FOR, ModelConfig
+from s2s_cli.config.schema import ONLY_FOR, DataConfig, ModelConfig
+from s2s_cli.corpus.splits import read_rows
 from s2s_cli.decoding.torch_engine import TorchEngine
 from s2s_cli.models import build_model
 from s2s_cli.models.hardware import Hardware
 from s2s_cli.storage.model_folder import Description, ModelFolder, describe_tokenizers
+from s2s_cli.storage.run_folder import RunFolder
 from s2s_cli.text.tokenizer import Lexicon, Tokenizers
 
 ROOT = Path(__file__).parent.parent
@@ -36,9 +41,9 @@ def model_config(type="framework2", **settings):
     return ModelConfig(type=type, **own)
 
 
-def folder_of(config, path, tokenizers=LETTERS):
+def folder_of(config, path, tokenizers=LETTERS, **fields):
     description = Description("x", "y", "13a", 2.0, 200, config.model_dump(), describe_tokenizers(tokenizers))
-    return ModelFolder(path, description, tokenizers)
+    return ModelFolder(path, replace(description, **fields), tokenizers)
 
 
 def engine_of(model):
@@ -56,9 +61,10 @@ def random_model(config, tokenizers=LETTERS):
 
 DIGITS = dict(zip("一二三四五六", ["one", "two", "three", "four", "five", "six"], strict=True))
 TINY_CONFIG = """\
-data: {source_lang: zh, target_lang: en, train: train.tsv}
+data: {source_lang: zh, target_lang: en, train: train.tsv, drop_duplicates: false}
 model: {type: framework1, hidden_size: 48, dropout: 0.1, word_dropout: 0.02}
-training: {steps: 12, batch_tokens: 300, validate_every: 4, warmup_steps: 5, learning_rate: 0.01, device: cpu}
+training: {steps: 12, batch_tokens: 300, validate_every: 4, warmup_steps: 5, learning_rate: 0.01,
+  device: cpu, devices: 1, threads: 1}
 """
 
 
@@ -117,3 +123,28 @@ def process(*arguments, **options):
 
 def snapshot(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def outcome(run):
+    """The saved model, and the weights and optimiser state at the last step, as bytes."""
+    last = safetensors.numpy.load_file(RunFolder(Path(run)).checkpoint_files()[0])
+    return (Path(run) / "model/weights.safetensors").read_bytes(), {key: last[key].tobytes() for key in last}
+
+
+def weights(run):
+    return safetensors.numpy.load_file(Path(run) / "model/weights.safetensors")
+
+
+def events(run, kind):
+    records = map(json.loads, (Path(run) / "log.jsonl").read_text(encoding="utf-8").splitlines())
+    return [record for record in records if record["event"] == kind]
+
+
+def data_config(train, **settings):
+    return DataConfig(**{"source_lang": "de", "target_lang": "en", "train": train, **settings})
+
+
+def read(train, **settings):
+    """A corpus's pairs. An entry that is skipped is given as its fault."""
+    data = data_config(train, **settings)
+    return [row.fault or row[:2] for row in read_rows(data.train, data)]

@@ -10,37 +10,19 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from helpers import ROOT, snapshot
+from helpers import ROOT, data_config, read, snapshot
 from hypothesis import given
 from hypothesis import strategies as st
 
-from s2s_cli.config.schema import DataConfig, TokenizerConfig
-from s2s_cli.corpus.phrasebook import generate, write_phrasebook
-from s2s_cli.corpus.reading import read_pairs
+from s2s_cli.corpus.phrasebook import generate
 from s2s_cli.corpus.splits import load_splits
+from s2s_cli.corpus.starter import write_demo
 from s2s_cli.errors import UserError
 from s2s_cli.lines import stream_lines
-from s2s_cli.training.preparation import learn_vocabulary, prepare
 
 PAIRS = [("Grüß dich", "Hello"), ("null", "007")]
 TABLE = "Grüß dich\tHello\nnull\t007\n"
 TWO_FILES = {"source": "a", "target": "b"}
-
-
-def data_config(train, **settings):
-    return DataConfig(source_lang="de", target_lang="en", train=train, **settings)
-
-
-def read(train, **settings):
-    data = data_config(train, **settings)
-    return read_pairs(data.train, data)
-
-
-@pytest.fixture
-def write(tmp_path):
-    return lambda name, content: (tmp_path / name).write_bytes(
-        content.encode() if isinstance(content, str) else content
-    )
 
 
 class Trickle(io.BytesIO):
@@ -129,7 +111,7 @@ def test_an_unmatched_quote_does_not_swallow_later_rows(write):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b\nc,d\n", "no line with a tab"),
+        ("a,b\nc,d\n", "no line with two texts"),
         (TABLE + "a\tb\tc\n", "line 3: 3 columns"),
         ("a\tb\rc\td\r", "carriage returns"),
     ],
@@ -140,22 +122,8 @@ def test_ambiguous_tables_are_refused(write, text, message):
         read("t")
 
 
-def test_empty_and_over_long_pairs_are_dropped_counted_and_leave_the_rest_aligned(write):
-    write("a", f"eins\n\nzwei\n{'lang ' * 4800}\ndrei\n")
-    write("b", "one\nlost\n \nlong\nthree\n")
-    splits = load_splits(data_config(TWO_FILES, valid=TWO_FILES, test=TWO_FILES))
-    tokenizers = learn_vocabulary(TokenizerConfig(type="word"), splits)
-
-    data = prepare(splits, tokenizers, max_length=200, threads=2)
-
-    assert data.dropped == {"empty": 2, "too_long": 1}
-    assert tokenizers.source.decode(data.train.sources.ids) == "eins drei"
-    assert data.valid_pairs == [("eins", "one"), ("drei", "three")]
-    assert len(splits.test) == 5
-
-
 def test_the_split_is_random_repeatable_and_shares_no_source(write):
-    write("t", "".join(f"{'x' * (n // 3 + 1)}\t{n}\n" for n in range(600)))
+    write("t", "".join(f"{'x' * (n // 3 + 1)}\t{'y' * (n // 3)}{n}\n" for n in range(600)))
     splits = load_splits(data_config("t"))
     held_out = {pair.source for pair in splits.valid}
     assert (len(splits.train), len(splits.valid)) == (570, 30)
@@ -201,9 +169,9 @@ def test_a_failed_download_is_a_message_without_the_urls_secrets(server):
 
 
 def test_the_phrasebook_in_data_is_what_the_generator_writes(tmp_path):
-    write_phrasebook(tmp_path)
-    assert len(snapshot(tmp_path)) == 3
-    assert snapshot(tmp_path).items() <= snapshot(ROOT / "data/phrasebook").items()
+    write_demo(tmp_path / "configs/demo.yaml", tmp_path / "data/phrasebook")
+    assert len(snapshot(tmp_path)) == 4
+    assert all((ROOT / name).read_bytes() == content for name, content in snapshot(tmp_path).items())
 
 
 def test_the_phrasebook_covers_the_examples_and_hides_its_test_sentences():

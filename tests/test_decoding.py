@@ -45,7 +45,7 @@ def test_only_a_translation_that_meets_its_cap_is_redone_without_repetition(tran
 
 def test_a_line_longer_than_any_in_training_is_translated_in_pieces(translator_with):
     translator = translator_with({4: 50, END: 100})
-    assert translator.translate(["a" * 200, "a" * 201, "a" * 1500]) == ["A", "AA", "A" * 8]
+    assert translator.translate(["a" * 200, "a" * 201, "a" * 1500]) == ["A", "A A", " ".join("A" * 8)]
 
 
 def test_samples_follow_the_seed_and_the_line_number_and_not_the_batch(translator_with):

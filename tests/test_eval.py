@@ -11,6 +11,7 @@ from helpers import ok, refused, sets
 
 from s2s_cli.errors import UserError
 from s2s_cli.evaluation.metrics import Scorer, tokenizer_for
+from s2s_cli.lines import read_lines
 
 HYPOTHESES = ["the cat sat on the mat", "a dog runs"]
 REFERENCES = ["the cat sat on the mat", "a dog runs very fast now ok"]
@@ -119,3 +120,34 @@ def test_a_bare_eval_scores_the_test_set_else_the_validation_set_and_says_which(
 def test_a_model_away_from_its_run_asks_for_files(trained):
     shutil.copytree(trained / "model", "alone")
     assert "--source and --reference" in refused("eval", "--model", "alone")
+
+
+def test_a_test_set_may_be_any_corpus_file(stored, write):
+    write("test.csv", "English;Chinese\ntwo one;一二\nsix;三\n")
+    assert scores("--model", stored / "framework1", "--test", "test.csv")["exact_matches"] == 1
+    files(hyp=["two one", "six"])
+    assert (
+        scores("--hypothesis", "hyp", "--test", "test.csv", "--source-lang", "zh", "--lang", "en")["exact_matches"] == 2
+    )
+
+
+def test_several_outputs_are_compared_with_the_first():
+    references = [f"the {n} cats sat on the mat today" for n in range(40)]
+    files(ref=references, a=[line.replace("mat", "rug", n % 2) for n, line in enumerate(references)], b=references)
+    options = [*(f"--hypothesis={name}" for name in "aba"), "--reference", "ref", "--lang", "en", "--ter", "--chrf++"]
+    first, better, same = scores(*options)["systems"]
+    assert first["ter"]["score"] == pytest.approx(100 / 16)
+    assert (
+        first["chrf_plus_plus"]["score"]
+        == sacrebleu.corpus_chrf(read_lines(Path("a")), [references], word_order=2).score
+    )
+    assert first["bleu"]["interval"] > 1
+    assert [each["bleu"]["p_value"] for each in (first, better, same)] == [None, pytest.approx(1 / 1001), 1]
+    assert "100.00 ± 0.00  p=0.001*" in ok("eval", *options).out
+
+
+def test_several_models_are_compared_and_so_is_their_ensemble_if_they_make_one(stored, trained):
+    files(src=["一二三四", "五六"], ref=["four three two one", "six five"])
+    options = ["--source", "src", "--reference", "ref", "--model", stored / "framework1", "--model"]
+    names = [[each["name"] for each in scores(*options, other)["systems"]] for other in (stored / "attention", trained)]
+    assert [own[1:] for own in names] == [[str(stored / "attention"), "ensemble"], [str(trained)]]

@@ -5,22 +5,17 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from unittest import mock
 
 import pytest
-import safetensors.numpy
-from helpers import ARCHITECTURES, ok, refused, s2s, sets, snapshot
+from helpers import ARCHITECTURES, ok, outcome, refused, s2s, sets, snapshot
 
+from s2s_cli.corpus.splits import load_splits
 from s2s_cli.storage.discovery import find_models
 from s2s_cli.storage.run_folder import RunFolder
 from s2s_cli.training.loop import Trainer
 
 RUN = Path("runs/tiny")
-
-
-def outcome(run):
-    """The saved model, and the weights and optimiser state at the last step, as bytes."""
-    last = safetensors.numpy.load_file(RunFolder(Path(run)).checkpoint_files()[0])
-    return (Path(run) / "model/weights.safetensors").read_bytes(), {key: last[key].tobytes() for key in last}
 
 
 def before_step(patch, step, action):
@@ -78,6 +73,45 @@ def test_a_checkpoint_cut_in_half_falls_back_to_the_previous_one(task):
     assert "Resuming from step 8" in message
 
 
+def test_a_checkpoint_with_one_wrong_bit_is_not_used(task):
+    ok("train", "--config", task)
+    for checkpoint, expected in zip(RunFolder(RUN).checkpoint_files(), ("from step 8", "no whole"), strict=True):
+        content = bytearray(checkpoint.read_bytes())
+        content[-1000] ^= 1
+        checkpoint.write_bytes(content)
+        shutil.rmtree("copy", ignore_errors=True)
+        message = s2s(
+            "train", "--config", task, "--output", shutil.copytree(RUN, "copy"), *sets("training.steps=13")
+        ).err
+        assert "checksum is wrong" in message
+        assert expected in message
+
+
+def test_a_read_only_folder_is_a_message(task, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    ok("train", "--config", task)
+    before = snapshot(RUN)
+    monkeypatch.setattr(os, "open", refuse)
+    assert "Read-only file system" in refused("train", "--config", task, *sets("training.steps=16"))
+    assert snapshot(RUN) == before
+
+
+def test_resuming_reads_no_text_unless_the_cache_is_stale_or_damaged(task, monkeypatch):
+    def reads_text(steps):
+        with mock.patch("s2s_cli.training.run.load_splits", wraps=load_splits) as spy:
+            ok("train", "--config", task, *sets(f"training.steps={steps}"))
+        return spy.called
+
+    assert [reads_text(2), reads_text(3)] == [True, False]
+    with Path("train.tsv").open("a") as file:
+        file.write("\n")
+    assert [reads_text(4), reads_text(5)] == [True, False]
+    os.truncate(RUN / "cache/train-target-ids.npy", 200)
+    assert [reads_text(6), reads_text(7)] == [True, False]
+
+
 def test_a_finished_run_is_left_alone_until_its_budget_is_raised(task):
     ok("train", "--config", task)
     before = snapshot(RUN)
@@ -111,6 +145,7 @@ def test_a_runs_own_resolved_config_resumes_it(task):
         ([], ["tokenizer.type=char"], "tokenizer.type was bpe and is now char"),
         ([], ["tokenizer.source.type=char"], "tokenizer.source"),
         ([], ["data.train=[train.tsv, train.tsv]"], "the text of data.train has changed"),
+        ([], ["data.train.weight=2"], "the text of data.train has changed"),
     ],
 )
 def test_another_model_or_other_data_is_refused_and_nothing_changes(task, first, second, message):

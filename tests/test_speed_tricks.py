@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from s2s_cli.models.dropout import Dropout
 from s2s_cli.models.hardware import Hardware
 from s2s_cli.models.products import repeated_product
+from s2s_cli.models.shapes import Linear
 from s2s_cli.models.transformer import dot_product_attention
 from s2s_cli.training.loss import cross_entropy_gradients
 from s2s_cli.training.muon import POLYNOMIALS, Muon, orthogonalize
-from s2s_cli.training.workers import Workers
+from s2s_cli.training.ranks import Ranks
 
 PRECISIONS = pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
 
@@ -80,7 +81,7 @@ def test_orthogonalize_is_stable_whatever_the_singular_values(dtype, rank, fallo
 def test_muon_moves_as_torchs_muon_does():
     ours, theirs = (torch.zeros(96, 32, requires_grad=True) for _ in range(2))
     optimizers = [
-        Muon([ours], 0.01, 0.1, torch.float32, Workers(Hardware(torch.device("cpu"), bf16=False))),
+        Muon([ours], 0.01, 0.1, torch.float32, Ranks()),
         torch.optim.Muon([theirs], 0.01, 0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
     ]
     for _ in range(3):
@@ -111,3 +112,12 @@ def test_attention_is_torchs(dtype, tolerance, length, masked):
         actual = dot_product_attention(*inputs, mask, 3)
     expected = F.scaled_dot_product_attention(*(x.view(2, -1, 3, 8).transpose(1, 2) for x in inputs), mask)
     assert relative_error(actual, expected.transpose(1, 2).flatten(2)) < tolerance
+
+
+@pytest.mark.parametrize("rows", [3, 32, 37])
+def test_rows_of_zeros_change_no_value_or_gradient_of_a_product(rows):
+    linear, x = Linear(8, 5), torch.randn(rows, 3, 8, requires_grad=True)
+    with Hardware(torch.device("cpu"), bf16=True).autocast():
+        ours = linear(x)
+    results = [(y, *torch.autograd.grad(y.square().sum(), (x, *linear.parameters()))) for y in (ours, linear(x))]
+    assert max(map(relative_error, *results)) < 0.03

@@ -10,38 +10,38 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from helpers import ARCHITECTURES, ROOT, S2S, ok, refused, sets
+from helpers import ARCHITECTURES, ROOT, S2S, events, ok, refused, sets, weights
 from hypothesis import given
 from hypothesis import strategies as st
 
 from s2s_cli.config.schema import TrainingConfig
-from s2s_cli.models.hardware import Hardware
 from s2s_cli.text.tokenizer import END, START
-from s2s_cli.training.batches import Examples
+from s2s_cli.training.batches import Corpus, Sequences
 from s2s_cli.training.loop import Trainer
+from s2s_cli.training.loss import TrainingLoss
 from s2s_cli.training.schedule import Progress, rate_factor, spent
-
-
-def events(run, kind):
-    records = map(json.loads, (run / "log.jsonl").read_text(encoding="utf-8").splitlines())
-    return [record for record in records if record["event"] == kind]
-
-
-def weights(run):
-    return safetensors.numpy.load_file(run / "model/weights.safetensors")
-
 
 pair_lengths = st.lists(st.tuples(st.integers(1, 30), st.integers(1, 30)), min_size=1, max_size=60)
 
 
-def numbered_examples(lengths):
+def numbered_corpus(lengths, weights=1):
     """Both sides of pair n are made of the id 4 + n."""
-    return Examples.of(*([[4 + row] * pair[side] for row, pair in enumerate(lengths)] for side in (0, 1)))
+    sides = (Sequences.of([[4 + row] * pair[side] for row, pair in enumerate(lengths)]) for side in (0, 1))
+    return Corpus(*sides, np.broadcast_to(np.float32(weights), len(lengths)))
+
+
+@given(st.lists(st.sampled_from([0.25, 1, 2, 2.5]), min_size=1, max_size=40))
+def test_an_epoch_shows_each_pair_as_often_as_it_weighs(weights):
+    corpus = numbered_corpus([(1, 1)] * len(weights), weights)
+    counts = np.array([np.bincount(corpus.epoch([seed]).pairs[:, 0], minlength=len(weights)) for seed in range(50)])
+    assert (abs(counts - weights) < 1).all()
+    assert set(counts.sum(1)) == {np.ceil(sum(weights))}
+    assert counts.any(0).all()
 
 
 @given(pair_lengths, st.integers(1, 200))
 def test_an_epoch_has_every_pair_once_in_batches_within_the_token_budget(lengths, budget):
-    examples = numbered_examples(lengths)
+    examples = numbered_corpus(lengths).epoch([1])
     plan = examples.plan([1], tokens=budget)
     assert sorted(np.concatenate(plan)) == list(range(len(lengths)))
     for rows in plan:
@@ -53,8 +53,8 @@ def test_an_epoch_has_every_pair_once_in_batches_within_the_token_budget(lengths
 
 @given(pair_lengths, st.floats(0, 0.99), st.integers(30, 60))
 def test_joining_keeps_every_pair_once_whole_and_aligned(lengths, share, max_length):
-    joined, seen = numbered_examples(lengths).joined([1], share, max_length), []
-    for row in range(len(joined)):
+    joined, seen = numbered_corpus(lengths).epoch([1], share, max_length), []
+    for row in range(len(joined.pairs)):
         (source,), (target,) = (ids.tolist() for ids in joined.batch(np.array([row])))
         parts = list(dict.fromkeys(source))
         assert source == [part for part in parts for _ in range(lengths[part - 4][0])]
@@ -63,7 +63,7 @@ def test_joining_keeps_every_pair_once_whole_and_aligned(lengths, share, max_len
         assert max(len(source), len(target) - 2) <= max_length
         seen += parts
     assert sorted(seen) == list(range(4, 4 + len(lengths)))
-    assert len(numbered_examples(lengths).joined([1], share, 60)) == len(lengths) - int(share * len(lengths)) // 2
+    assert len(numbered_corpus(lengths).epoch([1], share, 60).pairs) == len(lengths) - int(share * len(lengths)) // 2
 
 
 def test_the_linear_schedule_warms_up_holds_and_falls_to_zero():
@@ -84,6 +84,20 @@ def test_the_first_budget_to_be_spent_counts_and_time_keeps_a_reserve():
     assert spent(config, progress, reserve=10) == 0.5
 
 
+@pytest.mark.parametrize(
+    ("losses", "plateau"),
+    [
+        ([5, 4, 3, 2.999, 2.99, 2.98, 2.9], 6),
+        ([*(5 * 0.98**step for step in range(30)), *[2.78] * 20], 40),  # a long run waits for a quarter of its steps
+    ],
+)
+def test_only_gains_of_a_hundredth_put_off_the_annealing(losses, plateau):
+    progress = Progress()
+    for progress.step, loss in enumerate(losses, 1):
+        progress.note_validation(loss, 0, TrainingConfig())
+    assert progress.plateau_step == plateau
+
+
 def test_a_small_task_is_learnt_through_the_command_line(trained):
     assert ok("translate", "--model", trained, stdin="一二三\n六五\n").out == "three two one\nfive six\n"
     scores = json.loads(ok("eval", "--model", trained, "--json").out)
@@ -99,7 +113,7 @@ def test_progress_is_plain_lines_and_a_log_when_not_on_a_terminal(task, tmp_path
     run = tmp_path / "runs/tiny"
     assert [event["step"] for event in events(run, "valid")] == [4, 8, 12]
     assert events(run, "train")[-1]["step"] == 12
-    assert events(run, "start")[0]["dropped"] == {"empty": 0, "too_long": 0}
+    assert events(run, "start")[0]["dropped"] == {}
 
 
 def test_a_terminal_gets_a_live_bar(task):
@@ -199,13 +213,22 @@ def test_accumulated_batches_equal_one_large_batch(task, tmp_path, architecture)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_two_workers_equal_one(task, tmp_path, architecture, monkeypatch):
+def test_a_batch_that_is_out_of_memory_is_done_in_parts_with_the_same_result(task, architecture, monkeypatch):
     settings = sets(f"model.type={architecture}", "model.dropout=0", "model.word_dropout=0", "training.precision=fp32")
     settings += sets("training.optimizer=sgd", "training.learning_rate=1", "training.steps=3")
-    for workers in (1, 2):
-        monkeypatch.setattr(Hardware, "workers", workers)
-        ok("train", "--config", task, "--output", workers, *settings)
-    torch.testing.assert_close(weights(tmp_path / "1"), weights(tmp_path / "2"))
+    ok("train", "--config", task, "--output", "whole", *settings)
+    forward, most = TrainingLoss.forward, 40
+
+    def within_memory(loss, batch):
+        if batch.target.size > most:
+            raise torch.OutOfMemoryError
+        return forward(loss, batch)
+
+    monkeypatch.setattr(TrainingLoss, "forward", within_memory)
+    assert "smaller parts" in ok("train", "--config", task, "--output", "parts", *settings).err
+    torch.testing.assert_close(weights("parts"), weights("whole"))
+    most = 1
+    assert "out of memory. Lower" in refused("train", "--config", task, *settings)
 
 
 @pytest.mark.parametrize(
@@ -228,7 +251,7 @@ def test_the_papers_recipes_train_when_narrowed(task, tmp_path, paper):
     ok(
         *("train", "--config", ROOT / f"configs/{paper}.yaml"),
         *sets("data.train=train.tsv", "data.valid=null", "data.test=null", "training.epochs=null"),
-        *sets("training.halve_after=100"),
+        *sets("training.halve_after=100", "training.devices=1", "training.threads=1", "data.drop_duplicates=false"),
         *sets("model.hidden_size=32", "model.embedding_size=32", "training.steps=300", "training.validate_every=30"),
     )
     losses = [event["loss"] for event in events(tmp_path / "runs" / paper, "valid")]
@@ -251,5 +274,5 @@ def test_cuda_trains_resumes_and_translates(task, architecture):
 
 
 def test_threads_can_be_limited_and_changed_on_resuming(task):
-    assert "on 1 CPU threads" in ok("train", "--config", task, "--threads", 1).err
+    assert "on 1 CPU thread in" in ok("train", "--config", task, "--threads", 1).err
     assert "on 2 CPU threads" in ok("train", "--config", task, "--threads", 2, *sets("training.steps=13")).err

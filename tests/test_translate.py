@@ -1,5 +1,6 @@
 """`s2s translate`, and the model folder that it reads."""
 
+import errno
 import json
 import os
 import select
@@ -8,6 +9,7 @@ import subprocess
 import threading
 from pathlib import Path
 
+import onnx
 import pytest
 from helpers import ROOT, S2S, ok, process, refused, snapshot
 
@@ -52,6 +54,7 @@ def test_other_encodings_are_refused_unless_named(model):
 def test_strange_lines_are_ordinary_text(model):
     lines = translate(model, f"Zoë 🦊\n<END> <START>\n{'一 ' * 1500}\n").splitlines()
     assert len(lines) == 3
+    assert lines.pop(1) == "<END> <START>"
     assert all(line.replace(" ", "").isalpha() and line.isascii() for line in lines)
 
 
@@ -98,6 +101,38 @@ def test_a_truncated_file_is_refused_by_name(model, name):
 def test_another_runs_file_is_refused_by_name(model, name, stored):
     shutil.copy(stored / "framework1/model" / name, model)
     assert name in refused("translate", "--model", model)
+
+
+@pytest.mark.parametrize("name", ["model.json", "target.spm", "weights.safetensors", "encoder.int8.v2.onnx"])
+def test_a_link_out_of_the_folder_is_not_followed(model, name):
+    (model / name).symlink_to((model / name).rename("outside").resolve())
+    assert f"{name} is no plain file inside" in refused("translate", "--model", model)
+
+
+def test_a_description_cannot_name_a_file_outside_the_folder(model):
+    (model / "target.spm").rename("target.spm")
+    (model / "model.json").write_text((model / "model.json").read_text().replace("target.spm", "../target.spm"))
+    assert "no plain file inside" in refused("translate", "--model", model)
+
+
+@pytest.mark.parametrize("location", ["secret", "../secret", "../../secret", "{cwd}/secret"])
+def test_a_graph_cannot_take_a_tensor_from_a_file(stored, location):
+    model = Path(shutil.copytree(stored / "framework1/model", "model"))
+    graph = onnx.load(model / "decoder.int8.v2.onnx", load_external_data=False)
+    bias = next(tensor for tensor in graph.graph.initializer if tensor.name == "model.output_bias")
+    Path("secret").write_bytes(bytes(4 * bias.dims[0]))
+    bias.external_data[0].value = location.format(cwd=Path.cwd())
+    (model / "decoder.int8.v2.onnx").write_bytes(graph.SerializeToString())
+    assert "decoder.int8.v2.onnx" in refused("translate", "--model", model, stdin="一")
+
+
+def test_a_model_whose_graphs_cannot_be_saved_translates(monkeypatch):
+    def refuse(descriptor):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    model = Path(shutil.copytree(ROOT / "tests/stored/format1/framework1/model", "model"))
+    monkeypatch.setattr(os, "fsync", refuse)
+    assert translate(model, "一二\n") == "two one\n"
 
 
 def test_a_model_from_a_later_release_asks_for_an_upgrade(model):

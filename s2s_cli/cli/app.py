@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from s2s_cli.cli import evaluate, score, train, translate, vocab
+from s2s_cli.cli import evaluate, init, inspect, score, train, translate, vocab
 from s2s_cli.errors import UserError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("init")(init.command)
+app.command("inspect")(inspect.command)
 app.command("train")(train.command)
 app.command("translate")(translate.command)
 app.command("eval")(evaluate.command)

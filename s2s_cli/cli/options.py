@@ -46,6 +46,20 @@ LengthPenalty = Annotated[
         help="A score is the log-probability divided by the length to this power.",
     ),
 ]
+WholeLines = Annotated[
+    bool, typer.Option("--whole-lines", help="Give the model each line whole, and not sentence by sentence.")
+]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        "--columns",
+        metavar="LIST",
+        help="What a table's columns hold, as in target,source or id,de,en; or source=NAME,target=NAME.",
+    ),
+]
+Member = Annotated[
+    str | None, typer.Option("--member", metavar="NAME", help="The file in a zip archive, or the sheet in a workbook.")
+]
 JsonLines = Annotated[bool, typer.Option("--json", help="Print a JSON object with scores for each line.")]
 Encoding = Annotated[
     str, typer.Option("--encoding", metavar="NAME", help="The encoding of input that has no byte order mark.")

@@ -17,6 +17,9 @@ def command(
     overrides: Overrides = None,
     restart: Annotated[bool, typer.Option("--restart", help="Move the folder's old run aside and start anew.")] = False,
     threads: Threads = None,
+    devices: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Train on N GPUs, or in N processes on the CPU.")
+    ] = None,
 ) -> None:
     """Train a model. The same command resumes.
 
@@ -27,6 +30,7 @@ def command(
     from s2s_cli.storage.discovery import RUNS_FOLDER
     from s2s_cli.training.run import train
 
-    settings = load_config(config, [*(overrides or []), *([f"training.threads={threads}"] if threads else [])])
+    hardware = [f"training.{key}={value}" for key, value in (("threads", threads), ("devices", devices)) if value]
+    settings = load_config(config, [*(overrides or []), *hardware])
     if signal := train(settings, output or RUNS_FOLDER / config.stem, restart=restart, started=started):
         raise typer.Exit(128 + signal)

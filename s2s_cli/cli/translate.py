@@ -16,6 +16,7 @@ from s2s_cli.cli.options import (
     ModelPaths,
     Precision,
     Threads,
+    WholeLines,
     finite,
 )
 from s2s_cli.errors import UserError
@@ -36,6 +37,7 @@ def command(
         typer.Option(min=0.001, max=1000, callback=finite, help="With --sample: lower is more cautious. Default: 1."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="With --sample: the random seed.")] = 1,
+    whole_lines: WholeLines = False,
     as_json: JsonLines = False,
     encoding: Encoding = "utf-8",
     device: Device = "cpu",
@@ -58,7 +60,7 @@ def command(
         raise UserError("--temperature needs --sample.")
     if beam and n_best > beam:
         raise UserError(f"A beam of {beam} cannot give {n_best} translations. Raise --beam, or leave it out.")
-    decoding = Decoding(beam or n_best, length_penalty, (temperature or 1.0) if sample else None, seed)
+    decoding = Decoding(beam or n_best, length_penalty, (temperature or 1.0) if sample else None, seed, whole_lines)
 
     translator = Translator.load(find_models(models), Runtime(device, precision, threads))
     stdin, done, most = cast(BufferedIOBase, sys.stdin.buffer), 0, HYPOTHESES_AT_ONCE // decoding.width

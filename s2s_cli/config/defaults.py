@@ -13,7 +13,7 @@ TOKENS_PER_WEIGHT = 2.5  # that the budget must let a model train on
 WEIGHTS_PER_ROOT_TOKEN = 5000  # that a corpus can support, times the square root of its size
 EPOCHS_WITHOUT_BUDGET = 40  # to plan for
 START_SECONDS = 12  # of a time budget that go to imports, the vocabulary and the export
-BATCH_TOKENS = 500, 2500  # the least and the most
+SMALLEST_BATCH = 500  # tokens
 LEARNING_RATES = {"muon": 5e-3, "adamw": 2e-3, "sgd": 0.7, "adadelta": 1.0}
 
 
@@ -23,7 +23,7 @@ class Workload:
     tokens: int  # on the target side
     vocabulary: int  # of the target
     flops_per_second: float
-    joint: bool = False  # whether both sides have one vocabulary
+    largest_batch: int = 2500  # in tokens
 
 
 def resolve(config: Config, work: Workload) -> Config:
@@ -38,7 +38,9 @@ def resolve(config: Config, work: Workload) -> Config:
     strongest_dropout = 0.3 if model.type == "transformer" else 0.45
     model = _filled(model, dropout=round(strongest_dropout * restraint, 2), word_dropout=round(0.1 * restraint, 2))
 
-    batch_tokens = BATCH_TOKENS[1] if training.steps else int(_clamp(round(0.8 * tokens**0.5, -2), *BATCH_TOKENS))
+    batch_tokens = int(
+        _clamp(math.inf if training.steps else round(0.8 * tokens**0.5, -2), SMALLEST_BATCH, work.largest_batch)
+    )
     # Joined characters would leave no mark where the second sentence starts.
     has_words = "char" not in (config.tokenizer.side("source").type, config.tokenizer.side("target").type)
     training = _filled(
@@ -48,8 +50,7 @@ def resolve(config: Config, work: Workload) -> Config:
         learning_rate=LEARNING_RATES[training.optimizer],
         weight_decay=round(0.1 + 0.3 * restraint, 2) if training.optimizer in ("muon", "adamw") else 0.0,
     )
-    tokenizer = _filled(config.tokenizer, joint=work.joint)
-    return config.model_copy(update={"tokenizer": tokenizer, "model": model, "training": training})
+    return config.model_copy(update={"model": model, "training": training})
 
 
 def _shaped(model: ModelConfig, width: int) -> ModelConfig:
@@ -91,7 +92,9 @@ def _tokens_trained(model: ModelConfig, training: TrainingConfig, work: Workload
     if training.epochs:
         limits.append(training.epochs * work.tokens)
     if training.steps:
-        batch = (training.batch_sentences or 0) * work.tokens / work.pairs or training.batch_tokens or BATCH_TOKENS[1]
+        batch = (
+            (training.batch_sentences or 0) * work.tokens / work.pairs or training.batch_tokens or work.largest_batch
+        )
         limits.append(training.steps * training.accumulate * batch)
     return min(limits, default=EPOCHS_WITHOUT_BUDGET * work.tokens)
 

@@ -1,6 +1,7 @@
 """Reads a YAML file and `--set` options into a checked `Config`."""
 
 import difflib
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -11,18 +12,25 @@ from pydantic_core import ErrorDetails
 
 from s2s_cli.config.schema import Config, Section, is_url
 from s2s_cli.errors import UserError
-from s2s_cli.lines import read_lines
+from s2s_cli.lines import iterate_lines
 
 CORPUS_KEYS = ("train", "valid", "test")
 FILE_KEYS = ("root", *CORPUS_KEYS, "source", "target", "path")
+MAX_CHARACTERS = 200_000
+MAX_VALUES = 50_000  # counting each use of an alias
+MAX_DEPTH = 20
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     """Paths in the file follow the file's folder; paths in `overrides` follow the current directory."""
-    text = "\n".join(read_lines(path, remedy="a byte order mark"))
+    text = ""
+    for line in iterate_lines(path, remedy="a byte order mark"):
+        text += line + "\n"
+        if len(text) > MAX_CHARACTERS:
+            raise UserError(f"{path} is over the limit of {MAX_CHARACTERS:,} characters for a config. Is it a corpus?")
     tree = _parse(text, str(path))
     if not isinstance(tree, dict):
-        raise UserError(f"{path} is not a config: it needs a 'data:' section. See configs/ for examples.")
+        raise UserError(f"{path} is not a config: it needs a 'data:' section. s2s init writes one.")
     for override in overrides:
         _apply(tree, override)
     if isinstance(data := tree.get("data"), dict):
@@ -51,13 +59,17 @@ def _parse(text: str, name: str) -> Any:
     """YAML with every scalar left as text, for the schema to type: `1e-3` is a number where one is due,
     and `no` is Norwegian."""
 
+    values = itertools.count()
+
     def convert(node: yaml.Node | None, prefix: str) -> Any:
+        if next(values) > MAX_VALUES:
+            raise UserError(f"{name} has over {MAX_VALUES:,} values, which is the limit, or contains itself.")
         if isinstance(node, yaml.SequenceNode):
             return [convert(item, prefix) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             mapping = {}
             for key_node, value in node.value:
-                key = str(key_node.value)
+                key = key_node.value if isinstance(key_node, yaml.ScalarNode) else "?"
                 if key in mapping:
                     line = key_node.start_mark.line + 1
                     raise UserError(f"{name}, line {line}: {prefix}{key} is given twice. Keep one.")
@@ -66,11 +78,17 @@ def _parse(text: str, name: str) -> Any:
         return None if node is None or node.tag.endswith(":null") else node.value
 
     try:
+        depths = itertools.accumulate(
+            isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            for event in yaml.parse(text, yaml.SafeLoader)
+        )
+        if any(depth > MAX_DEPTH for depth in depths):
+            raise RecursionError
         return convert(yaml.compose(text, yaml.SafeLoader), "")
     except yaml.YAMLError as error:
         raise UserError(f"{name} is not valid YAML: {error}") from None
     except RecursionError:
-        raise UserError(f"{name} is nested too deeply, or contains itself.") from None
+        raise UserError(f"{name} is nested deeper than the limit of {MAX_DEPTH} levels, or contains itself.") from None
 
 
 def _apply(tree: dict[str, Any], override: str) -> None:
@@ -79,7 +97,7 @@ def _apply(tree: dict[str, Any], override: str) -> None:
         raise UserError(f"--set {override}: write KEY=VALUE, as in --set training.time=5m.")
     *parents, key = dotted.strip().split(".")
     value = _parse(text, f"--set {dotted}")
-    if [*parents, key][0] == "data":
+    if [*parents, key][0] == "data" and "columns" not in parents:
         value = _anchor(value, Path.cwd(), key)
     for parent in parents:
         if tree.get(parent) is None:
@@ -94,7 +112,7 @@ def _apply(tree: dict[str, Any], override: str) -> None:
 
 def _anchor(value: Any, folder: Path, key: str) -> Any:
     """Make the file names under a key of the data section absolute."""
-    if isinstance(value, dict):
+    if isinstance(value, dict) and key != "columns":
         return {name: _anchor(item, folder, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_anchor(item, folder, key) for item in value]

@@ -8,7 +8,10 @@ from s2s_cli.config.schema import Config
 # The data may move, because its text is compared instead.
 MAY_CHANGE = {
     *(f"data.{key}" for key in ("train", "valid", "test", "root", "encoding")),
-    *(f"training.{key}" for key in ("time", "epochs", "steps", "patience", "device", "precision", "threads")),
+    *(
+        f"training.{key}"
+        for key in ("time", "epochs", "steps", "patience", "device", "precision", "threads", "devices")
+    ),
 }
 
 

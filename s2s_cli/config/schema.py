@@ -47,9 +47,15 @@ class CorpusConfig(Section):
     target: Text | None = None
     """The file of their translations, line for line."""
     path: Text | None = None
-    """Instead of those two, a tab-separated table. A bare file name means this key."""
-    columns: list[str] | None = None
-    """What the table's columns hold: `source`, `target`, or any other word for a column to ignore."""
+    """Instead of those two, one file of pairs: TSV, CSV, xlsx, JSON Lines, TMX, XLIFF or PO. A bare file name
+    means this key."""
+    columns: list[str] | dict[str, str] | None = None
+    """What a table's columns hold, in order: `source`, `target`, a language, or any other word for a column to
+    ignore. Or the two by their names in the header, as in `{source: question, target: answer}`."""
+    member: Text | None = None
+    """The file to read in a zip archive, or the sheet in a workbook."""
+    weight: Annotated[float, Field(gt=0, le=1000)] = 1
+    """How often an epoch shows each pair of a training corpus. With 0.25, a different quarter each time."""
     source_sha256: Sha256 | None = None
     """The checksum of `source`, verified if it is downloaded."""
     target_sha256: Sha256 | None = None
@@ -64,12 +70,12 @@ class CorpusConfig(Section):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        as_table = self.path or self.columns or self.sha256
+        as_table = self.path or self.columns or self.member or self.sha256
         as_files = self.source or self.target or self.source_sha256 or self.target_sha256
         if (as_table and as_files) or not (self.path or (self.source and self.target)):
             raise ValueError("give either source and target (two files) or path (one table), with its own keys")
-        if self.columns is not None and not self.columns.count("source") == self.columns.count("target") == 1:
-            raise ValueError("columns must name source once and target once, as in [target, source]")
+        if isinstance(self.columns, dict) and set(self.columns) != {"source", "target"}:
+            raise ValueError("columns must name source and target, as in {source: question, target: answer}")
         return self
 
     def files(self) -> list[tuple[str, str | None]]:
@@ -102,6 +108,18 @@ class DataConfig(Section):
     """The encoding of files that have no byte order mark."""
     max_length: Count = 200
     """Training pairs with more tokens than this on either side are dropped."""
+    drop_duplicates: bool = True
+    """Training pairs that repeat another, on both sides, are dropped."""
+    drop_uneven: bool = True
+    """Training pairs are dropped if their ratio of lengths is absurd for their corpus."""
+    protect: bool = True
+    """The model passes on URLs, e-mail addresses, placeholders, tags and numbers unchanged."""
+
+    @model_validator(mode="after")
+    def _only_training_is_weighted(self) -> Self:
+        if any(corpus.weight != 1 for corpus in (*self.valid, *self.test)):
+            raise ValueError("only a training corpus has a weight")
+        return self
 
     def locate(self, name: str) -> str:
         """The full path or URL of a corpus file."""
@@ -246,6 +264,9 @@ class TrainingConfig(Section):
     """sacreBLEU's tokenizer for validation and `s2s eval`. If absent, the one for `target_lang`."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     """`cpu`, `cuda` or `cuda:N`. `auto` takes CUDA if there is any."""
+    devices: Annotated[int, Field(gt=0, le=MAX_THREADS)] | None = None
+    """Processes on this machine, each with a GPU of its own or a share of the threads. If absent, one; but two on a
+    CPU under Linux with an even number of threads."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """The precision of matrix products. `auto` takes bf16 where the hardware has it."""
     threads: Annotated[int, Field(gt=0, le=MAX_THREADS)] | None = None

@@ -5,7 +5,6 @@ marked in English alone, and numbers and dates are written differently. `make ph
 """
 
 import random
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -150,7 +149,3 @@ def generate(seed: int = 1) -> dict[str, list[Phrase]]:
 def write_phrasebook(folder: Path) -> None:
     for name, pairs in generate().items():
         write_atomically(folder / f"{name}.tsv", "".join(f"{chinese}\t{english}\n" for chinese, english in pairs))
-
-
-if __name__ == "__main__":
-    write_phrasebook(Path(sys.argv[1]))

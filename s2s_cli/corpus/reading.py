@@ -1,85 +1,70 @@
-"""Reads sentence pairs from line-aligned files and from tab-separated tables."""
+"""Reads a corpus in any format as normalised rows. Nothing is dropped here."""
 
-import re
+import logging
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from s2s_cli.config.schema import CorpusConfig, DataConfig
-from s2s_cli.corpus.download import local_path
+from s2s_cli.corpus.catalog import read_po
+from s2s_cli.corpus.delimited import read_csv, read_tsv
+from s2s_cli.corpus.json_lines import read_json_lines
+from s2s_cli.corpus.memories import read_tmx, read_xliff
+from s2s_cli.corpus.rows import FAULTS, Pair, Request, Row
+from s2s_cli.corpus.workbook import read_xlsx
 from s2s_cli.errors import UserError
-from s2s_cli.lines import read_aligned, read_lines
+from s2s_cli.files import File, members, only_member, suffix
+from s2s_cli.lines import iterate_aligned
 from s2s_cli.text.normalize import normalize, normalize_source
 
-ENCODING_OPTION = "data.encoding"
-QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+log = logging.getLogger(__name__)
+
+# A file of any other name is read as tab-separated.
+READERS: dict[str, Callable[[File, Request], Iterator[Row]]] = {
+    ".csv": read_csv,
+    **dict.fromkeys([".xlsx", ".xlsm"], read_xlsx),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json_lines),
+    ".tmx": read_tmx,
+    **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mxliff", ".mqxliff"], read_xliff),
+    ".po": read_po,
+}
+REMEDIES = {
+    **dict.fromkeys([".tar", ".tgz", ".7z", ".rar"], "Unpack it first"),
+    **dict.fromkeys([".xls", ".ods", ".numbers", ".parquet"], "Save it as .xlsx or .csv"),
+    ".mo": "Give the .po file that it was made from",
+    ".xml": "If it is TMX or XLIFF, end its name in .tmx or .xlf",
+}
 
 
-class Pair(NamedTuple):
-    source: str
-    target: str
+def read_corpus(paths: Sequence[Path], request: Request, number: int = 0) -> Iterator[Row]:
+    """`paths` are one file of pairs, or a source and a target file. `number` marks the rows as this corpus's."""
+    files: Sequence[File] = _unzipped(paths[0], request) if len(paths) == 1 and suffix(paths[0]) == ".zip" else paths
+    if len(files) == 2:
+        aligned = iterate_aligned(files, request.encoding, remedy=request.encoding_option)
+        rows: Iterator[Row] = (Row(source, target, line) for line, (source, target) in enumerate(aligned, 1))
+    elif (kind := suffix(files[0])) in REMEDIES:
+        raise UserError(f"{files[0]}: s2s does not read {kind} files. {REMEDIES[kind]}.")
+    else:
+        rows = READERS.get(kind, read_tsv)(files[0], request)
+    return (Row(normalize_source(row.source), normalize(row.target), row.line, row.fault, number) for row in rows)
 
 
-def read_pairs(corpora: Sequence[CorpusConfig], data: DataConfig) -> list[Pair]:
-    """Every pair of the corpora, normalised and in order. Nothing is dropped here."""
-    pairs: list[Pair] = []
-    for corpus in corpora:
-        paths = [local_path(data.locate(name), sha256) for name, sha256 in corpus.files()]
-        if corpus.path is None:
-            sources, targets = read_aligned(paths, data.encoding, remedy=ENCODING_OPTION)
-        else:
-            sources, targets = _read_table(paths[0], corpus.columns, data)
-        pairs += map(Pair, map(normalize_source, sources), map(normalize, targets))
-    return pairs
+def held_out_pairs(rows: Iterable[Row], name: str) -> list[Pair]:
+    """Every pair of a validation or test corpus. Only entries that are no pairs are skipped."""
+    rows = list(rows)
+    if skipped := Counter(row.fault for row in rows if row.fault):
+        log.info(f"Skipped in {name}: {', '.join(f'{count:,} {FAULTS[fault]}' for fault, count in skipped.items())}.")
+    return [Pair(row.source, row.target) for row in rows if not row.fault]
 
 
-def _read_table(path: Path, columns: Sequence[str] | None, data: DataConfig) -> tuple[list[str], list[str]]:
-    # Not the csv module, in which an unmatched quote swallows the rows after it.
-    lines = read_lines(path, data.encoding, remedy=ENCODING_OPTION)
-    rows = {number: line.rstrip().split("\t") for number, line in enumerate(lines, 1) if line.strip()}
-    if all(len(row) < 2 for row in rows.values()):
-        raise UserError(
-            f"{path} has no line with a tab between two texts. Give a table of source<TAB>target lines, "
-            "or two line-aligned files as {source: FILE, target: FILE}."
-        )
-    _undo_spreadsheet_quotes(rows.values())
-    first = next(number for number, row in rows.items() if len(row) > 1)
-    if header := _header_columns(rows[first], data):
-        del rows[first]
-    elif columns is None:
-        _refuse_stray_tabs(path, rows)
-    names = columns or header or ["source", "target"]
-
-    def column(name: str) -> list[str]:
-        index = names.index(name)
-        return [row[index] if index < len(row) else "" for row in rows.values()]
-
-    return column("source"), column("target")
-
-
-def _undo_spreadsheet_quotes(rows: Collection[list[str]]) -> None:
-    """Quotes are text, unless a spreadsheet has plainly added them: around every cell, or around doubled ones."""
-    every_cell = all(QUOTED.fullmatch(cell) for row in rows for cell in row if cell)
-    for row in rows:
-        for index, cell in enumerate(row):
-            if (every_cell or '""' in cell) and QUOTED.fullmatch(cell):
-                row[index] = cell[1:-1].replace('""', '"')
-
-
-def _header_columns(row: Sequence[str], data: DataConfig) -> list[str] | None:
-    """What each column holds, if the row names both sides, by language code or as source and target."""
-    sides = {data.source_lang.lower(): "source", data.target_lang.lower(): "target"}
-    names = [sides.get(cell, cell) for cell in (normalize(cell).lower() for cell in row)]
-    return names if "source" in names and "target" in names else None
-
-
-def _refuse_stray_tabs(path: Path, rows: dict[int, list[str]]) -> None:
-    """A row wider than the rest may have a tab inside its source, which would shift its target."""
-    [(width, _)] = Counter(len(row) for row in rows.values() if len(row) > 1).most_common(1)
-    for number, row in rows.items():
-        if len(row) > width:
-            raise UserError(
-                f"{path}, line {number}: {len(row)} columns where most lines have {width}. Remove the extra "
-                "tab, or write {path: FILE, columns: [source, target]} to ignore all later columns."
-            )
+def _unzipped(archive: Path, request: Request) -> Sequence[File]:
+    """The member that is asked for, else two whose names end in the languages, as OPUS's do, else the only one."""
+    files = members(archive)
+    if request.member:
+        if not (named := [file for file in files if request.member in (file.at, file.name)]):
+            raise UserError(f"{archive} has no {request.member}, but {', '.join(file.at for file in files[:10])}.")
+        return named[:1]
+    files = [file for file in files if not file.name.startswith(".")]
+    sources, targets = request.languages.find([suffix(file)[1:] for file in files])
+    if len(sources) == len(targets) == 1 and sources != targets:
+        return [files[sources[0]], files[targets[0]]]
+    return [only_member(archive, files)]

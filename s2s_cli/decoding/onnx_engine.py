@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from s2s_cli.allocator import keep_freed_memory
 from s2s_cli.decoding.engine import Floats, Ids
 from s2s_cli.errors import UserError
-from s2s_cli.storage.model_folder import GRAPH_FILES, ModelFolder, Weights
+from s2s_cli.storage.model_folder import GRAPH_FILES, ModelFolder, Weights, own_file
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def _rows(state: Tensors, names: list[str], rows: Ids) -> Tensors:
 
 def _read_graphs(folder: ModelFolder, precision: str) -> dict[str, bytes]:
     if folder.has_graphs():
-        return {name: (folder.path / name).read_bytes() for name in GRAPH_FILES[precision]}
+        return {name: own_file(folder.path, name).read_bytes() for name in GRAPH_FILES[precision]}
     log.info(f"Exporting the graphs of {folder.path}")
     from s2s_cli.decoding.export import export_graphs
 
@@ -78,6 +78,9 @@ def _session(folder: ModelFolder, name: str, graph: bytes, weights: Weights) -> 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
+    # A graph can name files to take tensors from. Ours name none, so have them looked for where no file can be.
+    nowhere = str(folder.path.resolve() / name)
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", nowhere)
     # Shapes change at every step, so planning and pooling memory for them costs more than it saves.
     options.enable_mem_pattern, options.enable_cpu_mem_arena = False, not keep_freed_memory()
     # ONNX Runtime refuses weights that a graph does not name, and has no way to list those that it does.

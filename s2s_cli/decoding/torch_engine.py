@@ -25,7 +25,7 @@ def next_log_probabilities(model: Model, tokens: Tensor, state: State) -> tuple[
 class TorchEngine:
     def __init__(self, model: Model, hardware: Hardware) -> None:
         self.model, self.hardware, self.device = model, hardware, hardware.device
-        self.workers = hardware.workers
+        self.workers = 1
         self.batch_tokens = 4096 if self.device.type == "cpu" else 16384
 
     @torch.no_grad()

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from s2s_cli.decoding.engine import Engine, Ensemble
+from s2s_cli.decoding.pieces import Piece, Reader
 from s2s_cli.decoding.runtime import DEFAULT_RUNTIME, Runtime
 from s2s_cli.decoding.search import Hypothesis, force, normalized, search, seeded_sampler
 from s2s_cli.errors import UserError
 from s2s_cli.storage.model_folder import ModelFolder
-from s2s_cli.text.normalize import normalize, normalize_source
-from s2s_cli.text.spacing import set_off
+from s2s_cli.text.normalize import normalize
+from s2s_cli.text.sentences import join_sentences
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class Decoding:
     length_penalty: float = 1.0
     temperature: float | None = None
     seed: int = 1
+    whole_lines: bool = False  # and not sentence by sentence
 
 
 GREEDY = Decoding()
@@ -45,13 +47,13 @@ class Translation(NamedTuple):
     score: float
 
 
-class Piece(NamedTuple):
-    """What one search translates: a line, or a part of one that is longer than any that training saw."""
+class Task(NamedTuple):
+    """One search."""
 
     line: int
-    number: int
+    number: int  # of the piece in its line
     sample: int
-    ids: list[int]
+    piece: Piece
 
 
 class Translator:
@@ -59,6 +61,7 @@ class Translator:
         self.description = folder.description
         self.searched_again = 0  # sentences that met their length cap
         self._tokenizers = folder.tokenizers
+        self._reader = Reader(folder)
         self._engine = engine
 
     @classmethod
@@ -80,22 +83,29 @@ class Translator:
 
     def hypotheses(self, lines: Sequence[str], decoding: Decoding, first_line: int = 0) -> list[list[Translation]]:
         """Each line's translations, best first. A line's number, counted from `first_line`, seeds its samples."""
-        samples, beam = (decoding.width, 1) if decoding.temperature else (1, decoding.width)
-        pieces = [
-            Piece(line, number, sample, ids)
-            for line, source in enumerate(self._encode_sources(lines), first_line)
-            for number, ids in enumerate(_split_evenly(source, self.description.max_length))
-            for sample in range(samples)
+        tasks = [
+            Task(line, number, sample, piece)
+            for line, text in enumerate(lines, first_line)
+            for number, piece in enumerate(self._reader.pieces(text, decoding.whole_lines))
+            for sample in range(decoding.width if decoding.temperature else 1)
         ]
-        found: list[dict[int, list[Hypothesis]]] = [{} for _ in lines]
-        for piece, best in zip(pieces, self._search(pieces, decoding, beam), strict=True):
-            found[piece.line - first_line].setdefault(piece.number, []).extend(best)
-        return [self._joined(list(parts.values()), decoding) for parts in found]
+        results = self._translate(tasks, decoding)
+        again = {
+            row: task._replace(piece=piece)
+            for row, (task, (best, *_)) in enumerate(zip(tasks, results, strict=True))
+            if (piece := self._reader.with_numbers_masked(task.piece, best.text))
+        }
+        for row, result in zip(again, self._translate(list(again.values()), decoding), strict=True):
+            results[row] = result
+        found: list[dict[int, list[Translation]]] = [{} for _ in lines]
+        for task, result in zip(tasks, results, strict=True):
+            found[task.line - first_line].setdefault(task.number, []).extend(result)
+        return [_joined(list(pieces.values()), decoding) for pieces in found]
 
     def score(self, sources: Sequence[str], targets: Sequence[str], length_penalty: float = 1.0) -> list[Translation]:
         """Each target with its log p(target | source). A blank source can only give a blank target."""
-        source_ids = self._encode_sources(sources)
-        target_ids = self._tokenizers.target.encode([normalize(target) for target in targets])
+        pairs = [self._reader.pair(source, target) for source, target in zip(sources, targets, strict=True)]
+        source_ids, target_ids = ([pair[side] for pair in pairs] for side in (0, 1))
         lengths = [max(len(s), len(t)) if s else 0 for s, t in zip(source_ids, target_ids, strict=True)]
         if max(lengths, default=0) > MAX_SCORED_TOKENS:
             start = sources[lengths.index(max(lengths))][:40]
@@ -114,22 +124,31 @@ class Translator:
         if self.searched_again:
             log.info(f"{self.searched_again:,} translations met their length cap and were redone without repetition.")
 
-    def _encode_sources(self, lines: Sequence[str]) -> list[list[int]]:
-        marks = self.description.lone_marks
-        return self._tokenizers.source.encode([set_off(marks, normalize_source(line)) for line in lines])
+    def _translate(self, tasks: Sequence[Task], decoding: Decoding) -> list[list[Translation]]:
+        def as_text(piece: Piece, found: Hypothesis) -> Translation:
+            text = normalize(piece.masked.restore(self._tokenizers.target.decode(found.tokens)))
+            return Translation(text, found.log_probability, len(found.tokens), found.score)
 
-    def _search(self, pieces: Sequence[Piece], decoding: Decoding, beam: int) -> list[list[Hypothesis]]:
-        limits = [round(self.description.length_ratio * len(piece.ids)) + LENGTH_ALLOWANCE for piece in pieces]
+        found = self._search(tasks, decoding) if tasks else {}
+        return [
+            [as_text(task.piece, each) for each in found[row]]
+            if row in found
+            else [Translation(task.piece.sentence, 0.0, 0, 0.0)]
+            for row, task in enumerate(tasks)
+        ]
+
+    def _search(self, tasks: Sequence[Task], decoding: Decoding) -> dict[int, list[Hypothesis]]:
+        """The hypotheses of each task that has tokens."""
+        sources, beam = [task.piece.ids for task in tasks], 1 if decoding.temperature else decoding.width
+        limits = [round(self.description.length_ratio * len(ids)) + LENGTH_ALLOWANCE for ids in sources]
 
         def search_rows(rows: list[int], block_repeats: bool = False) -> list[list[Hypothesis]]:
             caps, sampler = [limits[row] for row in rows], None
             if decoding.temperature:
-                sampler = seeded_sampler(
-                    [(decoding.seed, *pieces[row][:3]) for row in rows], caps, decoding.temperature
-                )
+                sampler = seeded_sampler([(decoding.seed, *tasks[row][:3]) for row in rows], caps, decoding.temperature)
             return search(
                 self._engine,
-                [pieces[row].ids for row in rows],
+                [sources[row] for row in rows],
                 caps,
                 beam=beam,
                 length_penalty=decoding.length_penalty,
@@ -137,28 +156,12 @@ class Translator:
                 sampler=sampler,
             )
 
-        sizes = [len(piece.ids) * beam for piece in pieces]
+        sizes = [len(ids) * beam for ids in sources]
         found = self._in_batches(search_rows, sizes)
-        capped = [size if len(found[row][0].tokens) == limits[row] else 0 for row, size in enumerate(sizes)]
+        capped = [size if size and len(found[row][0].tokens) == limits[row] else 0 for row, size in enumerate(sizes)]
         again = self._in_batches(lambda rows: search_rows(rows, block_repeats=True), capped)
         self.searched_again += len(again)
-        return [again.get(row, found[row]) for row in range(len(pieces))]
-
-    def _joined(self, pieces: Sequence[Sequence[Hypothesis]], decoding: Decoding) -> list[Translation]:
-        """A line's k-th translation is made of the k-th hypothesis of each of its pieces."""
-        translations = []
-        for parts in zip(*pieces, strict=False):
-            ids = [token for part in parts for token in part.tokens]
-            total = sum(part.log_probability for part in parts)
-            text = normalize(self._tokenizers.target.decode(ids))
-            translations.append(
-                Translation(text, total, len(ids), normalized(total, len(ids), decoding.length_penalty))
-            )
-        translations.sort(key=lambda translation: -translation.score)
-        if not decoding.temperature:  # a beam can reach one text by several segmentations
-            distinct: dict[str, Translation] = {}
-            translations = [each for each in translations if distinct.setdefault(each.text, each) is each]
-        return translations or [Translation("", 0.0, 0, 0.0)]
+        return found | again
 
     def _in_batches(self, work: Callable[[list[int]], Sequence[T]], sizes: Sequence[int]) -> dict[int, T]:
         """`work`'s result for each row whose size is not zero. Large rows go first, so workers finish together."""
@@ -175,6 +178,18 @@ class Translator:
         return dict(zip(rows, (result for batch in results for result in batch), strict=True))
 
 
-def _split_evenly(ids: list[int], longest: int) -> list[list[int]]:
-    count = math.ceil(len(ids) / longest)
-    return [ids[len(ids) * number // count : len(ids) * (number + 1) // count] for number in range(count)]
+def _joined(pieces: Sequence[Sequence[Translation]], decoding: Decoding) -> list[Translation]:
+    """A line's k-th translation is made of the k-th of each of its pieces, or of the last that one has."""
+    translations = list(pieces[0])
+    if len(pieces) > 1:
+        translations = []
+        for rank in range(max(map(len, pieces))):
+            parts = [piece[min(rank, len(piece) - 1)] for piece in pieces]
+            total, tokens = sum(part.log_probability for part in parts), sum(part.tokens for part in parts)
+            text = join_sentences([part.text for part in parts])
+            translations.append(Translation(text, total, tokens, normalized(total, tokens, decoding.length_penalty)))
+    translations.sort(key=lambda translation: -translation.score)
+    if decoding.temperature and translations[0].text:
+        return translations
+    distinct: dict[str, Translation] = {}  # a beam can reach one text by several segmentations
+    return [each for each in translations if distinct.setdefault(each.text, each) is each]

@@ -1,13 +1,16 @@
-"""BLEU, chrF and exact matches, through sacreBLEU."""
+"""BLEU, chrF, chrF++, TER, exact matches and significance, through sacreBLEU."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from functools import cached_property
+from typing import NamedTuple, cast
 
+from sacrebleu.metrics.base import Metric
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
+from sacrebleu.metrics.ter import TER
 
 from s2s_cli.errors import UserError
 
@@ -17,6 +20,7 @@ LANGUAGES_BY_TOKENIZER = {
     "ja-mecab": {"ja", "jpn", "japanese"},
     "ko-mecab": {"ko", "kor", "korean"},
 }
+TITLES = {"bleu": "BLEU", "chrf": "chrF", "chrf_plus_plus": "chrF++", "ter": "TER"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,14 @@ class Scores:
     sentences: int
     signature: str
     chrf_signature: str
+    chrf_plus_plus: float | None = None
+    ter: float | None = None
+
+
+class Estimate(NamedTuple):
+    score: float
+    interval: float  # half the width of the 95% confidence interval
+    p_value: float | None  # of a difference from the first system
 
 
 def tokenizer_for(language: str) -> str:
@@ -38,8 +50,9 @@ def tokenizer_for(language: str) -> str:
 class Scorer:
     """Scores any number of outputs against one set of references."""
 
-    def __init__(self, references: Sequence[Sequence[str]], tokenize: str) -> None:
-        """`references` holds one list of lines for each reference translation."""
+    def __init__(self, references: Sequence[Sequence[str]], tokenize: str, more: Sequence[str] = ()) -> None:
+        """`references` holds one list of lines for each reference translation. `more` names chrf++ or ter."""
+        self._more, self._tokenize = more, tokenize
         if not references[0]:
             raise UserError("There is nothing to score: the reference has no lines.")
         if tokenize not in BLEU.TOKENIZERS:
@@ -59,15 +72,42 @@ class Scorer:
 
     def scores(self, hypotheses: Sequence[str]) -> Scores:
         hypotheses = self._checked(hypotheses)
-        chrf = CHRF(references=self._references)
+        values = {key: metric.corpus_score(hypotheses, None).score for key, metric in self._metrics.items()}
+        signatures = self.signatures()
         return Scores(
-            bleu=self.bleu(hypotheses),
-            chrf=chrf.corpus_score(hypotheses, None).score,
             exact_matches=sum(line in refs for line, refs in zip(hypotheses, self._by_sentence, strict=True)),
             sentences=len(hypotheses),
-            signature=str(self._bleu.get_signature()),
-            chrf_signature=str(chrf.get_signature()),
+            signature=signatures["bleu"],
+            chrf_signature=signatures["chrf"],
+            **values,
         )
+
+    def compare(self, systems: Sequence[tuple[str, Sequence[str]]]) -> list[dict[str, Estimate]]:
+        """Each system's scores, by paired bootstrap resampling against the first."""
+        from sacrebleu.significance import PairedTest, Result
+
+        outputs: list[tuple[str, Sequence[str]]] = [(name, self._checked(lines)) for name, lines in systems]
+        _, *columns = PairedTest(outputs, self._metrics, None, test_type="bs")()[1].values()
+        rows: list[dict[str, Estimate]] = [{} for _ in systems]
+        for key, column in zip(self._metrics, cast(list[list[Result]], columns), strict=True):
+            for row, result in zip(rows, column, strict=True):
+                # sacreBLEU counts the resamples that differ by more than the systems do. For equal ones none does.
+                p_value = result.p_value and (1.0 if result.score == column[0].score else result.p_value)
+                row[key] = Estimate(result.score, float(result.ci or 0), p_value)
+        return rows
+
+    def signatures(self) -> dict[str, str]:
+        return {key: str(metric.get_signature()) for key, metric in self._metrics.items()}
+
+    @cached_property
+    def _metrics(self) -> dict[str, Metric]:
+        metrics: dict[str, Metric] = {"bleu": self._bleu, "chrf": CHRF(references=self._references)}
+        if "chrf++" in self._more:
+            metrics["chrf_plus_plus"] = CHRF(word_order=2, references=self._references)
+        if "ter" in self._more:
+            unspaced = self._tokenize in ("zh", "ja-mecab")
+            metrics["ter"] = TER(normalized=unspaced, asian_support=unspaced, references=self._references)
+        return metrics
 
     def _checked(self, hypotheses: Sequence[str]) -> list[str]:
         if len(hypotheses) != len(self._by_sentence):  # sacreBLEU would truncate silently

@@ -20,6 +20,7 @@ from s2s_cli.models.dropout import Dropout
 from s2s_cli.models.products import repeated_product
 from s2s_cli.models.readout import Readout, output_size
 from s2s_cli.models.recurrent import reversed_positions
+from s2s_cli.models.shapes import Linear
 from s2s_cli.text.tokenizer import PAD, Tokenizers
 
 
@@ -53,12 +54,12 @@ class AttentionRnn(Model):
         super().__init__(config, tokenizers, output_size(config, readout_size))
         self.encoder = BidirectionalEncoder(config)
         self.decoder = ENCODER_CELLS[config.cell](embedding_size, size)  # Cho's encoder cell is this paper's f
-        self.initial = nn.Linear(size, size)  # W_s
-        self.state_query = nn.Linear(size, size, bias=False)  # W
-        self.token_query = nn.Linear(embedding_size, size)  # W_e
-        self.key = nn.Linear(2 * size, size, bias=False)  # U
+        self.initial = Linear(size, size)  # W_s
+        self.state_query = Linear(size, size, bias=False)  # W
+        self.token_query = Linear(embedding_size, size)  # W_e
+        self.key = Linear(2 * size, size, bias=False)  # U
         self.energy = nn.Parameter(torch.randn(size) * size**-0.5)  # v
-        self.steering = nn.Linear(2 * size, self.decoder.gates * size, bias=False)  # how c_i enters f
+        self.steering = Linear(2 * size, self.decoder.gates * size, bias=False)  # how c_i enters f
         self.readout = Readout(config, readout_size)
 
     def encode(self, source: Tensor) -> State:

@@ -59,10 +59,9 @@ class Model(nn.Module, ABC):
         return F.linear(hidden, self.output_weight, self.output_bias)
 
     @torch.no_grad()
-    def start_from_frequencies(self, target_tokens: Tensor) -> None:
+    def start_from_frequencies(self, counts: Tensor) -> None:
         """Have a new model predict each token as often as it occurs, which it would otherwise learn first."""
-        counts = target_tokens.bincount(minlength=len(self.output_bias)) + 1.0
-        self.output_bias.copy_((counts / counts.sum()).log())
+        self.output_bias.copy_(((counts + 1) / (counts + 1).sum()).log())
 
     @property
     def output_weight(self) -> Tensor:

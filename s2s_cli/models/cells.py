@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from s2s_cli.models.products import repeated_product
+from s2s_cli.models.shapes import Linear
 
 CellState = tuple[Tensor, ...]  # (h,), or for an LSTM (h, memory cell)
 Step = Callable[[Tensor, CellState], CellState]  # (W x + b, previous state) -> next state
@@ -23,7 +24,7 @@ class RecurrentLayer(nn.Module, ABC):
     def __init__(self, input_size: int, size: int) -> None:
         super().__init__()
         self.size = size
-        self.input = nn.Linear(input_size, self.gates * size)  # W and b
+        self.input = Linear(input_size, self.gates * size)  # W and b
         self.recurrent = nn.Parameter(torch.empty(self.gates * size, size))  # U
 
     def forward(
@@ -44,7 +45,8 @@ class RecurrentLayer(nn.Module, ABC):
         outputs = torch.stack([h for h, *_ in states[1:]], 1)
         if lengths is None:
             return outputs, states[-1]
-        shortest, rows = int(lengths.min()), torch.arange(len(lengths), device=x.device)
+        shortest = int(lengths.min()) if x.is_cpu else 0  # a GPU would have to be waited for
+        rows = torch.arange(len(lengths), device=x.device)
         endings = zip(*states[shortest:], strict=True)
         return outputs, tuple(torch.stack(part)[lengths - shortest, rows] for part in endings)
 

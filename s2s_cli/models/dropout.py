@@ -1,7 +1,6 @@
 """Dropout that is cheap on a CPU, where `F.dropout` spends most of its time drawing random numbers."""
 
 import random
-import threading
 from functools import cache
 
 import torch
@@ -9,20 +8,11 @@ from torch import Tensor, nn
 
 OFFSETS = 1 << 20
 
-
-class _PerThread(threading.local):
-    """Threads that share a model must not draw from one generator, or results would depend on their pace."""
-
-    def __init__(self) -> None:
-        self.generator = random.Random(0)
-
-
-_thread = _PerThread()
+_offsets = random.Random(0)
 
 
 def seed_dropout(seed: str) -> None:
-    """Seed the masks of the calling thread."""
-    _thread.generator.seed(seed)
+    _offsets.seed(seed)
 
 
 class Dropout(nn.Module):
@@ -36,7 +26,7 @@ class Dropout(nn.Module):
 
 def random_mask(rate: float, like: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """0 with probability `rate`, else 1 / (1 - rate): a window, at a random offset, of one long mask."""
-    size, offset = like.numel(), _thread.generator.randrange(OFFSETS)
+    size, offset = like.numel(), _offsets.randrange(OFFSETS)
     mask = _long_mask(rate, OFFSETS + max(OFFSETS, 1 << size.bit_length()), like.device, dtype)
     return mask[offset : offset + size].view(like.shape)
 

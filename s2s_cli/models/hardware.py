@@ -1,7 +1,10 @@
 """Chooses the device and the precision."""
 
 import math
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -9,43 +12,65 @@ import torch
 from s2s_cli.cores import allowed_cores
 from s2s_cli.errors import UserError
 
-THREADS = min(torch.get_num_threads(), allowed_cores())  # before training divides them among its workers
+TORCH_THREADS = torch.get_num_threads()
+CPU_BATCH_TOKENS = 2500
 
 
 @dataclass(frozen=True)
 class Hardware:
+    """What one process works with."""
+
     device: torch.device
     bf16: bool
-    threads: int = THREADS
+    threads: int = 1
 
     @classmethod
-    def choose(cls, device: str, precision: str, threads: int | None = None) -> "Hardware":
+    def choose(
+        cls, device: str, precision: str, threads: int | None = None, rank: int = 0, ranks: int = 1
+    ) -> "Hardware":
+        """The share of one of a machine's `ranks`: a GPU of its own, or an equal part of the `threads`."""
         found = find_device(device)
-        return cls(found, _has_bf16(found) if precision == "auto" else precision == "bf16", threads or THREADS)
+        if found.type == "cuda":
+            found = find_device(f"cuda:{(found.index or 0) + rank}")
+        # torch's own count honours OMP_NUM_THREADS, which torchrun sets for each rank.
+        threads = threads or min(TORCH_THREADS * (ranks if "TORCHELASTIC_RUN_ID" in os.environ else 1), allowed_cores())
+        return cls(found, _has_bf16(found) if precision == "auto" else precision == "bf16", max(1, threads // ranks))
 
     @property
     def dtype(self) -> torch.dtype:
         return torch.bfloat16 if self.bf16 else torch.float32
 
-    @property
-    def workers(self) -> int:
-        """How many batches to run side by side, each on an equal share of the threads."""
-        return 2 if self.device.type == "cpu" and self.threads % 2 == 0 else 1
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Outside this context the calling program has its own settings back."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(self.threads)
+        torch.set_flush_denormal(True)  # tiny probabilities and gradients otherwise take the processor's slow path
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+            torch.set_flush_denormal(False)
 
     def autocast(self) -> torch.autocast:
         """Runs matrix products in the chosen precision. Weights and recurrent states stay in fp32."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
-    @property
-    def nominal_flops(self) -> float:
-        """Roughly what training achieves in a second. It is not measured, so that sizes are repeatable."""
+    def nominal_flops(self, ranks: int) -> float:
+        """Roughly what so many ranks achieve in a second. It is not measured, so that sizes are repeatable."""
         if self.device.type == "cuda":
-            return 3e12
-        return (130e9 if self.bf16 else 50e9) * math.pow(min(self.threads, 16), 0.8)
+            return 3e12 * ranks
+        return (130e9 if self.bf16 else 50e9) * math.pow(min(self.threads * ranks, 16), 0.8)
+
+    def largest_batch(self, ranks: int) -> int:
+        """In tokens. A GPU needs large ones to be busy, and gets 250 for each GB that it has."""
+        if self.device.type == "cuda":
+            return ranks * 250 * min(round(torch.cuda.get_device_properties(self.device).total_memory / 2**30), 64)
+        return CPU_BATCH_TOKENS * max(1, ranks // 2)
 
     def __str__(self) -> str:
-        is_cuda = self.device.type == "cuda"
-        name = torch.cuda.get_device_name(self.device) if is_cuda else f"{self.threads} CPU threads"
+        cpu = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
+        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else cpu
         return f"{name} in {'bf16' if self.bf16 else 'fp32'}"
 
 

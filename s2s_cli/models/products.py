@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from s2s_cli.models.hardware import has_onednn
+from s2s_cli.models.shapes import with_common_rows
 
 Product = Callable[[Tensor], Tensor]
 
@@ -77,4 +78,5 @@ class _WeightGradient(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, _: Tensor) -> tuple[Tensor, None]:
-        return (torch.cat(ctx.tape.gradients).T @ torch.cat(ctx.tape.inputs)).float(), None
+        gradients, inputs = (with_common_rows(torch.cat(steps)) for steps in (ctx.tape.gradients, ctx.tape.inputs))
+        return (gradients.T @ inputs).float(), None

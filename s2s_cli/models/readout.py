@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from s2s_cli.config.schema import ModelConfig, resolved
+from s2s_cli.models.shapes import Linear
 
 
 def output_size(config: ModelConfig, input_size: int) -> int | None:
@@ -25,9 +26,9 @@ class Readout(nn.Module):
         if self.kind == "linear":
             return
         size = rank if self.kind == "tied" else 2 * config.maxout_size
-        self.input = nn.Linear(input_size, size)
-        self.context = nn.Linear(context_size, size, bias=False) if context_size else None
-        self.final = nn.LayerNorm(rank) if self.kind == "tied" else nn.Linear(size // 2, rank, bias=False)
+        self.input = Linear(input_size, size)
+        self.context = Linear(context_size, size, bias=False) if context_size else None
+        self.final = nn.LayerNorm(rank) if self.kind == "tied" else Linear(size // 2, rank, bias=False)
 
     def context_term(self, c: Tensor) -> Tensor:
         """What c adds at every step, computed once for a sentence."""

@@ -12,10 +12,11 @@ from torch.overrides import wrap_torch_function
 from s2s_cli.config.schema import ModelConfig, resolved
 from s2s_cli.models.base import Model, State, by_sentence, padding_bias
 from s2s_cli.models.dropout import Dropout
+from s2s_cli.models.products import product_dtype
+from s2s_cli.models.shapes import Linear, on_common_rows
 from s2s_cli.text.tokenizer import Tokenizers
 
 MARK_SIZE = 0.08
-SOFTMAX_LANES = 16  # torch's softmax on a CPU is ten times as slow over fewer numbers
 
 Rotation = tuple[Tensor, Tensor]  # the cosine and the sine of each position's angles, [T, head size / 2]
 
@@ -61,7 +62,7 @@ class Transformer(Model):
         angles = positions[:, None] * 10000 ** (torch.arange(half, device=x.device) / -half)
         cos, sin = angles.cos(), angles.sin()
         marks = torch.cat([cos, sin] * self.heads, 1)
-        return x + MARK_SIZE * marks, (cos, sin)
+        return (x + MARK_SIZE * marks).to(product_dtype(x.device)), (cos, sin)
 
 
 class EncoderLayer(nn.Module):
@@ -80,9 +81,8 @@ class DecoderLayer(nn.Module):
         super().__init__()
         self.self_attention, self.source_attention = SelfAttention(config), Attention(config, parts=1)
         self.feed_forward = FeedForward(config)
-        self.source = nn.Linear(
-            resolved(config.hidden_size), 2 * resolved(config.hidden_size), bias=False
-        )  # to k and v
+        size = resolved(config.hidden_size)
+        self.source = Linear(size, 2 * size, bias=False)  # to k and v
 
     def forward(
         self,
@@ -115,7 +115,7 @@ class Attention(nn.Module):
         size = resolved(config.hidden_size)
         self.heads = resolved(config.heads)
         self.norm = nn.LayerNorm(size)
-        self.input, self.output = nn.Linear(size, parts * size, bias=False), SublayerOutput(size, size)
+        self.input, self.output = Linear(size, parts * size, bias=False), SublayerOutput(size, size)
         self.dropout = Dropout(resolved(config.dropout))
 
     def project(self, x: Tensor) -> Tensor:
@@ -123,7 +123,8 @@ class Attention(nn.Module):
         return result
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-        result: Tensor = self.dropout(self.output(dot_product_attention(queries, keys, values, mask, self.heads)))
+        attended = dot_product_attention(queries, keys, values, mask, self.heads)
+        result: Tensor = self.dropout(on_common_rows(self.output, attended))
         return result
 
 
@@ -136,17 +137,10 @@ def split_heads(x: Tensor, heads: int) -> Tensor:
 def dot_product_attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, heads: int) -> Tensor:
     """softmax(q kᵀ / √d + mask) v, for each head's part of the vectors."""
     q, k, v = (split_heads(x, heads) for x in (queries, keys, values))
-    attended = _on_cpu(q, k, v, mask) if q.is_cpu else F.scaled_dot_product_attention(q, k, v, mask)
-    return attended.transpose(1, 2).flatten(2)
-
-
-def _on_cpu(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
-    """There torch's fused kernel takes several times as long over bf16 gradients."""
-    products, scale, keys = q @ k.contiguous().mT, q.shape[3] ** -0.5, k.shape[2]
-    energies = products.float() * scale if mask is None else torch.add(mask, products, alpha=scale)
-    if keys < SOFTMAX_LANES:
-        energies = F.pad(energies, (0, SOFTMAX_LANES - keys), value=-torch.inf)
-    return energies.softmax(3)[..., :keys] @ v
+    if not q.is_cpu:
+        return F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
+    with torch.autocast("cpu", enabled=False):  # in bf16, each new shape of these small products would be compiled
+        return F.scaled_dot_product_attention(q.float(), k.float(), v.float(), mask).transpose(1, 2).flatten(2)
 
 
 class SelfAttention(Attention):
@@ -182,5 +176,5 @@ class FeedForward(nn.Module):
         self.dropout = Dropout(resolved(config.dropout))
 
     def forward(self, x: Tensor) -> Tensor:
-        result: Tensor = self.dropout(self.output(self.input(self.norm(x)).relu_()))
+        result: Tensor = self.dropout(on_common_rows(lambda x: self.output(self.input(x).relu_()), self.norm(x)))
         return result

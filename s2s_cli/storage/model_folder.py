@@ -19,7 +19,7 @@ from s2s_cli.storage.atomic import write_atomically
 from s2s_cli.storage.discovery import DESCRIPTION_FILE, WEIGHTS_FILE
 from s2s_cli.text.tokenizer import Tokenizers, load_tokenizer
 
-FORMAT = 2
+FORMAT = 3
 # A release that needs other graphs raises this number, finds none, and exports its own from the weights.
 GRAPH_FILES = {
     precision: (f"encoder.{precision}.v2.onnx", f"decoder.{precision}.v2.onnx") for precision in ("int8", "fp32")
@@ -37,10 +37,11 @@ class Description:
     target_lang: str
     bleu_tokenizer: str
     length_ratio: float  # the most target tokens to expect for each source token
-    max_length: int  # the most source tokens that training allowed
+    max_length: int  # the most source tokens that training saw
     model: dict[str, Any]  # a resolved ModelConfig, kept plain so that translating need not import pydantic
     tokenizers: TokenizerFiles
     lone_marks: str = ""  # the punctuation that the training sources set off by spaces; absent in format 1
+    copying_exceptions: list[str] | None = None  # None, as before format 3, protects nothing
     format: int = FORMAT
 
 
@@ -54,12 +55,12 @@ class ModelFolder:
     def open(cls, path: Path) -> "ModelFolder":
         file = path / DESCRIPTION_FILE
         try:
-            fields = json.loads(file.read_bytes())
+            fields = json.loads(own_file(path, DESCRIPTION_FILE).read_bytes())
             if fields["format"] > FORMAT:
                 raise UserError(f"{file} has format {fields['format']}, from a newer s2s. Upgrade s2s.")
             description = Description(**fields | {"format": FORMAT})
             return cls(path, description, load_tokenizers(path, description.tokenizers))
-        except (OSError, ValueError, TypeError, KeyError) as error:
+        except (OSError, ValueError, TypeError, LookupError, RuntimeError) as error:
             raise damaged(file, error) from error
 
     def save_description(self) -> None:
@@ -87,7 +88,7 @@ class ModelFolder:
         write_atomically(self.path / WEIGHTS_FILE, content)
 
     def load_weights(self) -> Weights:
-        file = self.path / WEIGHTS_FILE
+        file = own_file(self.path, WEIGHTS_FILE)
         try:
             with safetensors.safe_open(file, "numpy") as tensors:
                 if (tensors.metadata() or {}).get("identity") != self.identity:
@@ -112,7 +113,7 @@ def save_tokenizers(folder: Path, tokenizers: Tokenizers) -> None:
 def load_tokenizers(folder: Path, files: TokenizerFiles) -> Tokenizers:
     loaded = []
     for entry in files:
-        file = folder / Path(entry["file"]).name
+        file = own_file(folder, entry["file"])
         try:
             content = file.read_bytes()
         except OSError as error:
@@ -121,6 +122,14 @@ def load_tokenizers(folder: Path, files: TokenizerFiles) -> Tokenizers:
             raise damaged(file, "it is not the tokenizer that this model was trained with")
         loaded.append(load_tokenizer(entry["type"], content))
     return Tokenizers(loaded[0], loaded[-1])
+
+
+def own_file(folder: Path, name: str) -> Path:
+    """A folder from a stranger must not lead, by a name or a link, to any file outside it."""
+    file = folder / name
+    if not file.resolve().is_relative_to(folder.resolve()) or (file.exists() and not file.is_file()):
+        raise UserError(f"{file} is no plain file inside {folder}. If it is a link of yours, copy the file itself.")
+    return file
 
 
 def damaged(file: Path, cause: object) -> UserError:

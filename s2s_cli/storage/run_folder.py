@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from s2s_cli.errors import UserError
-from s2s_cli.storage.atomic import write_atomically
+from s2s_cli.storage.atomic import PARTIAL, write_atomically
 from s2s_cli.storage.discovery import MODEL_FOLDER, RECORD_FILE, WEIGHTS_FILE
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
+SETTINGS_OF_FORMAT_1 = {"data.drop_duplicates": False, "data.drop_uneven": False, "data.protect": False}
 LOCK_FILE = ".s2s-lock"
 
 
@@ -40,6 +41,8 @@ class RunFolder:
         self.checkpoints = path / "checkpoints"
         self.config = path / "config.yaml"
         self.log = path / "log.jsonl"
+        self.cache = path / "cache"
+        self.dropped = path / "data" / "dropped.jsonl"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -56,6 +59,9 @@ class RunFolder:
         except OSError as error:
             raise UserError(f"Cannot write to {self.path}: {error.strerror}. Choose another --output.") from error
         with held:
+            for folder in (self.path, self.model, self.checkpoints, self.cache, self.dropped.parent):
+                for leftover in folder.glob(PARTIAL):
+                    leftover.unlink(missing_ok=True)
             yield
 
     def record(self) -> Record | None:
@@ -67,7 +73,8 @@ class RunFolder:
             fields = json.loads(file.read_bytes())
             if fields["format"] > FORMAT:
                 raise UserError(f"{file} has format {fields['format']}, from a newer s2s. Upgrade s2s.")
-            return Record(**fields)
+            earlier = SETTINGS_OF_FORMAT_1 if fields["format"] == 1 else {}
+            return Record(**fields | {"settings": earlier | fields["settings"], "format": FORMAT})
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise UserError(f"Cannot use {file}: {error}. Restore it, or pass --restart.") from error
 
@@ -99,7 +106,7 @@ class RunFolder:
         """The run's own copy of its `valid` or `test` set: the source file and the reference file."""
         return self.path / "data" / f"{name}.source.txt", self.path / "data" / f"{name}.target.txt"
 
-    def save_held_out(self, sets: Mapping[str, Sequence[tuple[str, str]]]) -> None:
+    def save_held_out(self, sets: Mapping[str, Sequence[Sequence[str]]]) -> None:
         for name, pairs in sets.items():
             for side, file in enumerate(self.held_out_files(name)):
                 if pairs:

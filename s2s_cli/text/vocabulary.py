@@ -2,10 +2,14 @@
 
 import io
 import logging
+import random
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import sentencepiece
 
 from s2s_cli.config.schema import TokenizerConfig, VocabularyConfig
@@ -27,18 +31,22 @@ from s2s_cli.text.tokenizer import (
 log = logging.getLogger(__name__)
 
 MAX_WORDS = 30_000
+MAX_SUBWORDS = 16_000  # unless more are asked for
+SAMPLE_BYTES = 8_000_000  # of text, from which subwords are learnt
 COPIED_FOR_JOINT = 0.04  # a model learns to copy far sooner if both sides have the same tokens
 LONG_WORD = re.compile(r"[^\W\d_]{3,}")
 
 
-def build_tokenizers(config: TokenizerConfig, sources: Sequence[str], targets: Sequence[str]) -> Tokenizers:
+def build_tokenizers(
+    config: TokenizerConfig, sources: Sequence[str], targets: Sequence[str], threads: int = 1
+) -> Tokenizers:
     left_open = config.type in ("bpe", "unigram") and not (config.vocab_size or config.source or config.target)
     if config.joint or (config.joint is None and left_open and copied_share(sources, targets) > COPIED_FOR_JOINT):
         joint = _build("joint", config, [*sources, *targets])
         return Tokenizers(joint, joint)
-    return Tokenizers(
-        _build("source", config.side("source"), sources), _build("target", config.side("target"), targets)
-    )
+    with ThreadPoolExecutor(min(threads, 2)) as pool:
+        sides = config.side("source"), config.side("target")
+        return Tokenizers(*pool.map(_build, ("source", "target"), sides, (sources, targets)))
 
 
 def copied_share(sources: Sequence[str], targets: Sequence[str]) -> float:
@@ -54,7 +62,7 @@ def copied_share(sources: Sequence[str], targets: Sequence[str]) -> float:
 
 def _build(side: str, config: VocabularyConfig, sentences: Sequence[str]) -> Tokenizer:
     kind, size = config.type, config.vocab_size
-    alphabet = sorted(set("".join(sentences)) | {" "})
+    alphabet, size_in_bytes = _survey(sentences)
     smallest = len(SPECIAL_TOKENS) + (1 if kind == "word" else len(alphabet))
     if size is not None and size < smallest:
         raise UserError(
@@ -69,16 +77,25 @@ def _build(side: str, config: VocabularyConfig, sentences: Sequence[str]) -> Tok
         frequent = counts.most_common((size or MAX_WORDS) - len(SPECIAL_TOKENS))
         tokenizer = Lexicon(kind, [word for word, _ in frequent])
     else:
-        tokenizer = _learn_subwords(kind, sentences, alphabet, size or max(smallest, _fitting_size(sentences)))
+        if size_in_bytes > SAMPLE_BYTES:
+            sentences = random.Random(0).sample(sentences, len(sentences) * SAMPLE_BYTES // size_in_bytes)
+        # It grows as distinct words do, with the root of the text. A little Chinese is thus left as characters.
+        fitting = min(MAX_SUBWORDS, round(2.3 * size_in_bytes**0.5))
+        tokenizer = _learn_subwords(kind, sentences, alphabet, size or max(smallest, fitting))
     if size is not None and len(tokenizer) < size:
         log.info(f"The {side} vocabulary shrinks from {size} to {len(tokenizer)}: the text has no more tokens.")
     return tokenizer
 
 
-def _fitting_size(sentences: Sequence[str]) -> int:
-    """It grows as distinct words do, with the root of the text. A little Chinese is thus left as characters."""
-    size = sum(len(sentence.encode()) for sentence in sentences)
-    return min(16_000, round(2.3 * size**0.5))
+def _survey(sentences: Sequence[str]) -> tuple[list[str], int]:
+    """All the characters of the text, and its size in bytes."""
+    seen, size = np.zeros(sys.maxunicode + 1, bool), 0
+    for start in range(0, len(sentences), 10_000):
+        text = "".join(sentences[start : start + 10_000])
+        seen[np.frombuffer(text.encode("utf-32-le"), "<u4")] = True
+        size += len(text.encode())
+    seen[ord(" ")] = True
+    return [chr(code) for code in seen.nonzero()[0]], size
 
 
 def _learn_subwords(kind: str, sentences: Sequence[str], alphabet: Sequence[str], size: int) -> Subwords:

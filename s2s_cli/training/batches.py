@@ -1,8 +1,10 @@
-"""Tokenised pairs, and their division into batches of similar length."""
+"""Tokenised pairs in flat arrays, and their division into batches of similar length."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,79 +12,110 @@ from numpy.typing import NDArray
 from s2s_cli.text.tokenizer import END, PAD, START
 
 Ids = NDArray[np.int64]
+NONE = -1  # the second pair of an example that has one
 
 
 class Batch(NamedTuple):
     source: Ids  # [N, S]
     target: Ids  # [N, T], from <START> to <END>
 
-    @property
-    def tokens(self) -> int:
-        """How many tokens there are to predict."""
-        return int((self.target[:, 1:] != PAD).sum())
 
-
+@dataclass(frozen=True)
 class Sequences:
     """Id sequences in one flat array."""
 
-    def __init__(self, ids: NDArray[np.int32], lengths: Ids) -> None:
-        self.ids, self.lengths = ids, lengths
-        self._starts = lengths.cumsum() - lengths
+    ids: NDArray[Any]
+    lengths: NDArray[np.int32]
 
     @classmethod
-    def of(cls, sequences: Sequence[Sequence[int]]) -> "Sequences":
-        lengths = np.array([len(sequence) for sequence in sequences], np.int64)
-        return cls(np.fromiter(chain.from_iterable(sequences), np.int32), lengths)
-
-    def padded(self, rows: Ids) -> Ids:
-        positions = np.arange(self.lengths[rows].max())
-        ids = self.ids.take(self._starts[rows, None] + positions, mode="clip")
-        return np.where(positions < self.lengths[rows, None], ids, PAD).astype(np.int64)
-
-    def joined(self, order: Ids, continues: NDArray[np.bool], trim: int) -> "Sequences":
-        """The rows in `order`. One that `continues` extends the one before, and both lose `trim` ids at the seam."""
-        starts = self._starts[order] + trim * continues
-        lengths = self.lengths[order] - trim * continues - trim * np.roll(continues, -1)
-        positions = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
-        return Sequences(self.ids[positions], np.add.reduceat(lengths, np.flatnonzero(~continues)))
-
-
-class Examples:
-    def __init__(self, sources: Sequences, targets: Sequences) -> None:
-        self.sources, self.targets = sources, targets
+    def of(cls, sequences: Sequence[Sequence[int]], vocabulary: int = 1 << 31) -> "Sequences":
+        ids = np.fromiter(chain.from_iterable(sequences), np.min_scalar_type(vocabulary))
+        return cls(ids, np.fromiter(map(len, sequences), np.int32))
 
     @classmethod
-    def of(cls, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]) -> "Examples":
-        return cls(Sequences.of(sources), Sequences.of([[START, *target, END] for target in targets]))
+    def concatenated(cls, parts: Sequence["Sequences"]) -> "Sequences":
+        return cls(np.concatenate([part.ids for part in parts]), np.concatenate([part.lengths for part in parts]))
+
+    def selected(self, keep: NDArray[np.bool]) -> "Sequences":
+        return Sequences(self.ids[keep.repeat(self.lengths)], self.lengths[keep])
+
+    def lengths_of(self, pairs: Ids) -> Ids:
+        return np.where(pairs == NONE, 0, self.lengths[pairs])
+
+    def padded(self, pairs: Ids) -> Ids:
+        """Each row of `pairs`, [N, 2], names the sequences that one row of the result joins."""
+        lengths, starts = self.lengths_of(pairs), self._starts[pairs]
+        first, total = lengths[:, :1], lengths.sum(1, keepdims=True)
+        positions = np.arange(total.max())
+        ids = self.ids.take(positions + np.where(positions < first, starts[:, :1], starts[:, 1:] - first), mode="clip")
+        return np.where(positions < total, ids, PAD).astype(np.int64)
+
+    @cached_property
+    def _starts(self) -> Ids:
+        return np.asarray(self.lengths.cumsum(dtype=np.int64) - self.lengths)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    sources: Sequences
+    targets: Sequences
+    weights: NDArray[np.float32]  # how often an epoch shows each pair
 
     def __len__(self) -> int:
-        return len(self.sources.lengths)
+        return len(self.weights)
 
-    @property
+    @cached_property
     def tokens(self) -> int:
+        """How many tokens an epoch has to predict, <END> among them."""
+        return max(1, round(np.sum(self.weights * (self.targets.lengths + 1), dtype=np.float64)))
+
+    def target_counts(self, vocabulary: int) -> Ids:
+        """How often each token is to be predicted."""
+        counts = np.zeros(vocabulary, np.int64)
+        for part in np.array_split(self.targets.ids, len(self.targets.ids) // 1_000_000 + 1):  # bincount widens them
+            counts += np.bincount(part, minlength=vocabulary)
+        counts[END] = len(self)
+        return counts
+
+    def epoch(self, seed: Sequence[int], join: float = 0.0, max_length: int = 0) -> "Epoch":
+        """Each pair as often as it weighs, and a random share joined two by two where that keeps to `max_length`."""
+        random, rows = np.random.default_rng(seed), np.arange(len(self))
+        if (self.weights != 1).any():
+            # One running total, so that the fractions add up and no epoch is empty.
+            totals = np.ceil(self.weights[order := random.permutation(rows)].cumsum(dtype=np.float64))
+            rows = order.repeat(np.diff(totals, prepend=0).astype(np.int64))
+        pairs = np.stack([random.permutation(rows) if join else rows, np.full(len(rows), NONE)], 1)
+        seconds = np.arange(1, int(join * len(rows)), 2)
+        both = np.stack([pairs[seconds - 1, 0], pairs[seconds, 0]], 1)
+        seconds = seconds[
+            np.maximum(*(side.lengths_of(both).sum(1) for side in (self.sources, self.targets))) <= max_length
+        ]
+        pairs[seconds - 1, 1] = pairs[seconds, 0]
+        return Epoch(self, np.delete(pairs, seconds, 0))
+
+
+@dataclass(frozen=True)
+class Epoch:
+    corpus: Corpus
+    pairs: Ids  # those of each example, [examples, 2]
+
+    def tokens(self, rows: Ids) -> int:
         """How many tokens there are to predict."""
-        return len(self.targets.ids) - len(self)
+        return int(self.corpus.targets.lengths_of(self.pairs[rows]).sum()) + len(rows)
 
     def batch(self, rows: Ids) -> Batch:
-        return Batch(self.sources.padded(rows), self.targets.padded(rows))
-
-    def joined(self, seed: Sequence[int], share: float, max_length: int) -> "Examples":
-        """These examples with a random `share` of them joined two by two, where that keeps within `max_length`."""
-        if not share:
-            return self
-        order = np.random.default_rng(seed).permutation(len(self))
-        seconds = np.arange(1, int(share * len(self)), 2)
-        lengths = np.stack([self.sources.lengths, self.targets.lengths - 2])[:, order]
-        continues = np.zeros(len(self), bool)
-        continues[seconds] = (lengths[:, seconds - 1] + lengths[:, seconds]).max(0) <= max_length
-        return Examples(self.sources.joined(order, continues, trim=0), self.targets.joined(order, continues, trim=1))
+        pairs, targets = self.pairs[rows], self.corpus.targets
+        target = np.pad(targets.padded(pairs), ((0, 0), (1, 1)), constant_values=((0, 0), (START, PAD)))
+        target[np.arange(len(rows)), targets.lengths_of(pairs).sum(1) + 1] = END
+        return Batch(self.corpus.sources.padded(pairs), target)
 
     def plan(self, seed: Sequence[int], tokens: int | None = None, sentences: int | None = None) -> list[Ids]:
-        """The rows of each batch of one epoch. A batch holds `sentences` pairs, or `tokens` with padding."""
+        """The rows of each batch. A batch holds `sentences` examples, or `tokens` with padding."""
         random = np.random.default_rng(seed)
-        source, target = self.sources.lengths, self.targets.lengths - 1
+        source = self.corpus.sources.lengths_of(self.pairs).sum(1)
+        target = self.corpus.targets.lengths_of(self.pairs).sum(1) + 1
         # Target lengths rise and fall by turns, so that neighbours are alike where the source length changes.
-        order = np.lexsort((random.random(len(self)), np.where(source % 2, target, -target), source))
+        order = np.lexsort((random.random(len(source)), np.where(source % 2, target, -target), source))
         longer = np.maximum(source, target)[order]
         batches, start = [], 0
         while start < len(order):

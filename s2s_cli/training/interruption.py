@@ -1,8 +1,11 @@
 """Lets Ctrl-C and SIGTERM end training between two updates, where it can be saved."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+DEFERRED = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
@@ -18,7 +21,8 @@ def deferred_signals() -> Iterator[list[int]]:
         received.append(number)
         restore()
 
-    previous = {number: signal.signal(number, collect) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = DEFERRED if threading.current_thread() is threading.main_thread() else ()  # no other gets signals
+    previous = {number: signal.signal(number, collect) for number in numbers}
     try:
         yield received
     finally:

@@ -4,13 +4,18 @@ The logits of a whole batch would be the largest tensor in training, and too lar
 So loss and gradient are computed together, a few hundred real tokens at a time.
 """
 
+from typing import Any
+
+import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from s2s_cli.models.base import Model
+from s2s_cli.models.hardware import Hardware
+from s2s_cli.models.shapes import with_common_rows
 from s2s_cli.text.tokenizer import PAD
-from s2s_cli.training.batches import Batch
+from s2s_cli.training.batches import Batch, Ids
 
 CPU_CHUNK_TOKENS = 512
 GPU_CHUNK_TOKENS = 8192
@@ -18,13 +23,46 @@ GPU_CHUNK_TOKENS = 8192
 Gradients = tuple[Tensor, Tensor, Tensor]  # of hidden, weight and bias
 
 
+class TrainingLoss(nn.Module):
+    """A batch's summed negative log-likelihood, whose gradient is that of the label-smoothed cross-entropy."""
+
+    def __init__(self, model: Model, hardware: Hardware, smoothing: float) -> None:
+        super().__init__()
+        self.model, self._hardware, self._smoothing = model, hardware, smoothing
+
+    def forward(self, batch: Batch) -> Tensor:
+        with self._hardware.autocast():
+            hidden, labels = teacher_forced(self.model, batch)
+        inputs = hidden, self.model.output_weight, self.model.output_bias
+        loss, gradients = cross_entropy_gradients(*inputs, labels, self._smoothing, self._hardware.dtype)
+        return _WithGradients.apply(loss, gradients, *inputs)  # type: ignore[no-any-return, no-untyped-call]
+
+
+class _WithGradients(torch.autograd.Function):
+    """Hands autograd a value whose gradients are known already."""
+
+    @staticmethod
+    def forward(ctx: Any, value: Tensor, gradients: Gradients, *inputs: Tensor) -> Tensor:
+        ctx.gradients = gradients
+        return value.clone()
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        gradients, ctx.gradients = ctx.gradients, None
+        return None, None, *(gradient.mul_(scale) for gradient in gradients)
+
+
 def teacher_forced(model: Model, batch: Batch) -> tuple[Tensor, Tensor]:
     """The hidden vector [tokens, D] from which each real target token is predicted, and those tokens."""
-    source, target = (torch.from_numpy(ids).to(model.output_bias.device) for ids in batch)
+    real = np.flatnonzero(batch.target[:, 1:] != PAD)  # on the host: a GPU would have to be waited for
+    source, target, places = (_on(model.output_bias.device, ids) for ids in (*batch, real))
     hidden, _ = model.decode(target[:, :-1], model.encode(source))
-    labels = target[:, 1:].flatten()
-    real = (labels != PAD).nonzero()[:, 0]
-    return hidden.flatten(0, 1).index_select(0, real), labels[real]
+    return hidden.flatten(0, 1).index_select(0, places), target[:, 1:].flatten()[places]
+
+
+def _on(device: torch.device, ids: Ids) -> Tensor:
+    tensor = torch.from_numpy(ids)
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
 @torch.no_grad()
@@ -46,12 +84,14 @@ def cross_entropy_gradients(
     for h, y, to_h in zip(
         *(tensor.tensor_split(chunks) for tensor in (hidden, labels[:, None], to_hidden)), strict=True
     ):
+        h = with_common_rows(h)
         log_p = (h @ weight.T).add_(bias).log_softmax(1)
         total -= log_p.gather(1, y).sum(dtype=torch.float32)
         # The gradient of the logits is p minus the smoothed target distribution.
         to_logits = log_p.exp_().sub_(smoothing / len(weight))
         to_logits.scatter_add_(1, y, to_logits.new_full(y.shape, smoothing - 1))
-        to_h.copy_(to_logits @ weight)
+        to_logits[len(y) :] = 0
+        to_h.copy_((to_logits @ weight)[: len(y)])
         to_weight += to_logits.T @ h
         to_bias += to_logits.sum(0)
     return total, (to_hidden, to_weight, to_bias)

@@ -2,12 +2,11 @@
 
 import os
 
-from s2s_cli.allocator import keep_freed_memory, share_freed_memory
+from s2s_cli.allocator import keep_freed_memory
 
 
 def tune_memory() -> None:
-    # torch and oneDNN each keep the kernels of the last 1,024 shapes. Batches seldom repeat one, and it costs 900 MB.
-    os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+    # torch and oneDNN each keep the kernels of the last 1,024 shapes, which costs 900 MB. Fewer recur.
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "400")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "400")
     keep_freed_memory()
-    share_freed_memory()

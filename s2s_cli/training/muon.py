@@ -3,13 +3,13 @@
 `torch.optim.Muon` always iterates in bf16, which is many times slower on processors without it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from s2s_cli.training.workers import Workers
+from s2s_cli.training.ranks import Ranks
 
 # Each triple maps a singular value s to a s + b s³ + c s⁵; together they take [0.01, 1] into [0.68, 1.32].
 # Each is the minimax fit to 1 over the range that the last one leaves, widened by 4% so that rounding in
@@ -19,26 +19,41 @@ MOMENTUM = 0.9
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(
-        self, matrices: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype, workers: Workers
-    ) -> None:
-        costliest_first = sorted(matrices, key=lambda matrix: -matrix.numel() * min(matrix.shape))
-        super().__init__(costliest_first, {"lr": lr, "weight_decay": weight_decay})
-        self.dtype, self.workers = dtype, workers
-        for matrix in costliest_first:
-            self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+    """Each rank makes its share of the updates orthogonal. All keep every momentum, so any can save them."""
 
-    def step(self, closure: Any = None) -> Any:
-        self.workers.map(self._update, self.param_groups[0]["params"])
+    def __init__(
+        self, matrices: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype, ranks: Ranks
+    ) -> None:
+        matrices = list(matrices)
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+        self._ranks, self._shares = ranks, [list[Tensor]() for _ in range(ranks.size)]
+        for matrix in sorted(matrices, key=_cost, reverse=True):
+            self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+            min(self._shares, key=lambda share: sum(map(_cost, share))).append(matrix)
+        self._updates = [matrices[0].new_empty(sum(map(Tensor.numel, share)), dtype=dtype) for share in self._shares]
 
     @torch.no_grad()
-    def _update(self, matrix: Tensor) -> None:
-        assert matrix.grad is not None
+    def step(self, closure: Any = None) -> Any:
         rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
-        momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
-        update = orthogonalize(matrix.grad.lerp_(momentum, MOMENTUM).to(self.dtype))  # Nesterov
-        size_of_adamw_update = 0.2 * max(matrix.shape) ** 0.5
-        matrix.mul_(1 - rate * decay).sub_(update, alpha=rate * size_of_adamw_update)
+        for rank, matrix, update in self._slots():
+            assert matrix.grad is not None
+            momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+            if rank == self._ranks.rank:
+                update.copy_(orthogonalize(matrix.grad.lerp_(momentum, MOMENTUM).to(update.dtype)))  # Nesterov
+        self._ranks.exchange(self._updates)
+        for _, matrix, update in self._slots():
+            size_of_adamw_update = 0.2 * max(matrix.shape) ** 0.5
+            matrix.mul_(1 - rate * decay).sub_(update, alpha=rate * size_of_adamw_update)
+
+    def _slots(self) -> Iterator[tuple[int, Tensor, Tensor]]:
+        """Each matrix, with its rank and its part of that rank's updates."""
+        for rank, (share, updates) in enumerate(zip(self._shares, self._updates, strict=True)):
+            for matrix, update in zip(share, updates.split([matrix.numel() for matrix in share]), strict=True):
+                yield rank, matrix, update.view(matrix.shape)
+
+
+def _cost(matrix: Tensor) -> int:
+    return matrix.numel() * min(matrix.shape)
 
 
 def orthogonalize(x: Tensor) -> Tensor:

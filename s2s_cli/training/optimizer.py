@@ -1,7 +1,7 @@
 """The optimisers of a config, behind one step and one named state."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from s2s_cli.config.schema import TrainingConfig, resolved
 from s2s_cli.training.muon import Muon
-from s2s_cli.training.workers import Workers
+from s2s_cli.training.ranks import Ranks
 
 Group = dict[str, Any]
 
@@ -17,33 +17,23 @@ EMBEDDING_RATE = 5  # times the learning rate, under AdamW: a row gets a gradien
 
 
 class Optimizer:
-    def __init__(self, model: nn.Module, config: TrainingConfig, dtype: torch.dtype, workers: Workers) -> None:
+    def __init__(self, model: nn.Module, config: TrainingConfig, dtype: torch.dtype, ranks: Ranks) -> None:
         self._parameters = dict(model.named_parameters())
         self._clip_norm = config.clip_norm
-        self._parts = _build(model, config, dtype, workers)
+        self._parts = _build(model, config, dtype, ranks)
         self._peak_rates = [(group, group["lr"]) for part in self._parts for group in part.param_groups]
 
-    @property
-    def parameters(self) -> list[nn.Parameter]:
-        return list(self._parameters.values())
-
-    def accumulate(self, gradients: Sequence[Tensor]) -> None:
-        """Add to the gradient of each of `parameters`."""
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            parameter.grad = gradient.contiguous() if parameter.grad is None else parameter.grad.add_(gradient)
-
-    def gradient_norm(self) -> float:
-        return float(nn.utils.get_total_norm([p.grad for p in self._parameters.values() if p.grad is not None]))
-
-    def step(self, rate_factor: float, gradient_norm: float) -> None:
-        """Clip the gradients, update, and clear them."""
-        if self._clip_norm and gradient_norm > self._clip_norm:
-            nn.utils.clip_grads_with_norm_(self._parameters.values(), self._clip_norm, torch.tensor(gradient_norm))
+    def step(self, rate_factor: float) -> Tensor:
+        """Clip the gradients, update, and clear them. Returns their norm."""
+        norm = nn.utils.get_total_norm([p.grad for p in self._parameters.values() if p.grad is not None])
+        if self._clip_norm and (not norm.is_cpu or norm > self._clip_norm):  # a GPU is not asked, nor waited for
+            nn.utils.clip_grads_with_norm_(self._parameters.values(), self._clip_norm, norm)
         for group, peak in self._peak_rates:
             group["lr"] = peak * rate_factor
         for part in self._parts:
             part.step()
             part.zero_grad()
+        return norm
 
     def state(self) -> dict[str, Tensor]:
         """Keyed `parameter/slot`, so that a checkpoint does not depend on the order of parameters."""
@@ -63,9 +53,7 @@ class Optimizer:
             part.state.update({p: slots[p] for group in part.param_groups for p in group["params"]})
 
 
-def _build(
-    model: nn.Module, config: TrainingConfig, dtype: torch.dtype, workers: Workers
-) -> list[torch.optim.Optimizer]:
+def _build(model: nn.Module, config: TrainingConfig, dtype: torch.dtype, ranks: Ranks) -> list[torch.optim.Optimizer]:
     rate, decay = resolved(config.learning_rate), resolved(config.weight_decay)
     embeddings = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
     matrices = [p for p in model.parameters() if p.ndim == 2 and all(p is not weight for weight in embeddings)]
@@ -82,4 +70,4 @@ def _build(
     if config.optimizer == "adamw":
         groups.append(decayed)
     adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
-    return [adamw] if config.optimizer == "adamw" else [adamw, Muon(matrices, rate, decay, dtype, workers)]
+    return [adamw] if config.optimizer == "adamw" else [adamw, Muon(matrices, rate, decay, dtype, ranks)]

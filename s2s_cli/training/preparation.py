@@ -1,70 +1,143 @@
-"""From pairs of sentences to the examples that training sees."""
+"""From a config's files to the examples that training sees. Nothing here needs torch."""
 
-import logging
 import random
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from s2s_cli.config.schema import TokenizerConfig
-from s2s_cli.corpus.reading import Pair
+from s2s_cli.config.schema import Config
+from s2s_cli.corpus.rows import Pair, Row
 from s2s_cli.corpus.splits import Splits
 from s2s_cli.decoding.translator import LENGTH_ALLOWANCE
 from s2s_cli.errors import UserError
+from s2s_cli.text.drills import make_drills
+from s2s_cli.text.masking import mask_pair
+from s2s_cli.text.protection import Protection, learn_exceptions
+from s2s_cli.text.spacing import find_lone_marks
+from s2s_cli.text.spans import find_spans
 from s2s_cli.text.tokenizer import Tokenizers
 from s2s_cli.text.vocabulary import build_tokenizers
-from s2s_cli.training.batches import Examples
-
-log = logging.getLogger(__name__)
+from s2s_cli.training.batches import Corpus, Sequences
 
 MAX_VALIDATION_PAIRS = 2000
+SAMPLE_PAIRS = 50_000  # from which a corpus's habits are learnt
+CHUNK_PAIRS = 10_000  # that are Python lists of ids at one time
+LEAST_MAX_LENGTH = 50  # tokens that a model is trusted with, however short its corpus's sentences
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known of the data beside its ids. It is plain, to be kept as JSON."""
+
+    fingerprints: dict[str, str]
+    pairs: int  # real ones, in training
+    dropped: dict[str, int]  # by fault
+    overlap: dict[str, int]
+    first_pairs: Sequence[Sequence[str]]
+    held_out: dict[str, Sequence[Sequence[str]]]  # the whole validation and test sets
+    valid_pairs: Sequence[Sequence[str]]  # those of `Prepared.valid`
+    description: dict[str, Any]  # the fields of a model's description that the data decides
 
 
 @dataclass(frozen=True)
 class Prepared:
-    train: Examples
-    valid: Examples
-    valid_pairs: list[Pair]
-    dropped: dict[str, int]
-
-    def length_ratio(self) -> float:
-        """Target tokens for each source token that suffice for nearly every training pair, and at least 2."""
-        beyond_allowance = self.train.targets.lengths - LENGTH_ALLOWANCE
-        return round(max(2.0, float(np.quantile(beyond_allowance / self.train.sources.lengths, 0.999))), 2)
+    tokenizers: Tokenizers
+    train: Corpus  # the real pairs, then the drills
+    valid: Corpus
+    facts: Facts
 
 
-def learn_vocabulary(config: TokenizerConfig, splits: Splits) -> Tokenizers:
-    return build_tokenizers(config, *zip(*splits.train, strict=True))
+@dataclass(frozen=True)
+class Lessons:
+    """The training text as a model sees it."""
+
+    exceptions: list[str] | None
+    sources: list[str]
+    targets: list[str]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], protect: bool) -> "Lessons":
+        lessons = cls(None, [row.source for row in rows], [row.target for row in rows])
+        if not protect:
+            return lessons
+        sample = [row[:2] for row in random.Random(0).sample(rows, min(len(rows), SAMPLE_PAIRS))]
+        lessons = replace(lessons, exceptions=learn_exceptions(sample)).masked(lessons.sources, lessons.targets)
+        for source, target in make_drills([pair for pair in sample if not find_spans(pair[0])], len(rows)):
+            lessons.sources.append(source)
+            lessons.targets.append(target)
+        return lessons
+
+    def masked(self, sources: list[str], targets: list[str]) -> "Lessons":
+        """Of these sentences, which are changed in place."""
+        protection = Protection(self.exceptions)
+        for place, source in enumerate(sources):
+            if spans := protection.spans(source):
+                sources[place], targets[place] = mask_pair(source, targets[place], spans)
+        return Lessons(self.exceptions, sources, targets)
 
 
-def prepare(splits: Splits, tokenizers: Tokenizers, max_length: int, threads: int) -> Prepared:
-    train, kept = _encode(splits.train, tokenizers, max_length, threads, "data.train")
-    candidates = splits.valid
+def prepare(config: Config, splits: Splits, tokenizers: Tokenizers | None, threads: int) -> tuple[Prepared, list[Row]]:
+    """The data, with these tokenizers or new ones, and the rows that were dropped."""
+    rows, max_length = splits.train, config.data.max_length
+    lessons = Lessons.of(rows, config.data.protect)
+    tokenizers = tokenizers or build_tokenizers(config.tokenizer, lessons.sources, lessons.targets, threads)
+    weights = np.ones(len(lessons.sources), np.float32)
+    weights[: len(rows)] = np.array([corpus.weight for corpus in config.data.train])[[row.corpus for row in rows]]
+    train, fits = _encode(lessons, weights, tokenizers, max_length, threads, "data.train")
+    too_long = [row._replace(fault="too_long") for row in compress(rows, ~fits)]
+    dropped = sorted(splits.dropped + too_long, key=lambda row: (row.corpus, row.line))
+
+    candidates: Sequence[Pair] = splits.valid
     if len(candidates) > MAX_VALIDATION_PAIRS:
         candidates = random.Random(0).sample(candidates, MAX_VALIDATION_PAIRS)
-    valid, valid_pairs = _encode(candidates, tokenizers, max_length, threads, "data.valid")
-    dropped = {"empty": splits.dropped_empty, "too_long": len(splits.train) - len(kept)}
-
-    log.info(
-        f"Training on {len(train):,} pairs; dropped {dropped['empty']:,} with an empty side "
-        f"and {dropped['too_long']:,} over {max_length} tokens long."
+    held_out = lessons.masked([pair.source for pair in candidates], [pair.target for pair in candidates])
+    valid, usable = _encode(
+        held_out, np.ones(len(candidates), np.float32), tokenizers, max_length, threads, "data.valid"
     )
-    for source, target in kept[:3]:
-        log.info(f"  {source}  →  {target}")
-    log.info(f"Validating on {len(valid):,} of {len(splits.valid):,} held-out pairs.")
-    return Prepared(train, valid, valid_pairs, dropped)
+
+    # Target tokens for each source token that suffice for nearly every training pair.
+    ratios = (train.targets.lengths + 2 - LENGTH_ALLOWANCE) / train.sources.lengths
+    facts = Facts(
+        fingerprints=splits.fingerprints,
+        pairs=len(rows) - len(too_long),
+        dropped=dict(Counter(row.fault for row in dropped)),
+        overlap=splits.overlap(),
+        first_pairs=[row[:2] for row in compress(rows[:1000], fits)][:3],
+        held_out={"valid": splits.valid, "test": splits.test},
+        valid_pairs=list(compress(candidates, usable)),
+        description={
+            "length_ratio": round(max(2.0, float(np.quantile(ratios, 0.999))), 2),
+            "max_length": min(max_length, max(LEAST_MAX_LENGTH, int(train.sources.lengths.max()))),
+            "lone_marks": find_lone_marks(lessons.sources),
+            "copying_exceptions": lessons.exceptions,
+        },
+    )
+    return Prepared(tokenizers, train, valid, facts), dropped
 
 
 def _encode(
-    pairs: Sequence[Pair], tokenizers: Tokenizers, max_length: int, threads: int, key: str
-) -> tuple[Examples, list[Pair]]:
-    """The pairs that have between 1 and `max_length` tokens on each side, as ids and as text."""
-    sources = tokenizers.source.encode([pair.source for pair in pairs], threads)
-    targets = tokenizers.target.encode([pair.target for pair in pairs], threads)
-    rows = [row for row in range(len(pairs)) if all(0 < len(ids[row]) <= max_length for ids in (sources, targets))]
-    if not rows:
+    text: Lessons, weights: NDArray[np.float32], tokenizers: Tokenizers, max_length: int, threads: int, key: str
+) -> tuple[Corpus, NDArray[np.bool]]:
+    """The pairs that have between 1 and `max_length` tokens on each side, and which those are."""
+    sources, targets = (
+        Sequences.concatenated(
+            [
+                Sequences.of(tokenizer.encode(sentences[start : start + CHUNK_PAIRS], threads), len(tokenizer))
+                for start in range(0, len(sentences) + 1, CHUNK_PAIRS)
+            ]
+        )
+        for tokenizer, sentences in zip(tokenizers, (text.sources, text.targets), strict=True)
+    )
+    fits = (np.minimum(sources.lengths, targets.lengths) > 0) & (
+        np.maximum(sources.lengths, targets.lengths) <= max_length
+    )
+    if not fits.any():
         raise UserError(
             f"{key} has no pair with 1 to {max_length} tokens on each side. Check its files, or raise data.max_length."
         )
-    return Examples.of([sources[row] for row in rows], [targets[row] for row in rows]), [pairs[row] for row in rows]
+    return Corpus(sources.selected(fits), targets.selected(fits), weights[fits]), fits

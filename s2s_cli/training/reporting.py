@@ -12,6 +12,7 @@ from pathlib import Path
 import rich.console
 import rich.progress
 
+from s2s_cli.corpus.rows import shown_pair
 from s2s_cli.errors import UserError
 from s2s_cli.training.schedule import Progress
 from s2s_cli.training.validation import Validation
@@ -22,13 +23,14 @@ LINE_SECONDS = 10.0
 
 
 class Reporter:
-    def __init__(self, log_file: Path) -> None:
+    def __init__(self, log_file: Path | None) -> None:
+        """Without a file, as on all ranks but the first, there is no log and no bar."""
         self._log_file = log_file
         self._bar = rich.progress.Progress(
             rich.progress.BarColumn(bar_width=None),
             rich.progress.TextColumn("{task.description}", markup=False),
             console=rich.console.Console(stderr=True),
-            disable=not sys.stderr.isatty(),
+            disable=not log_file or not sys.stderr.isatty(),
             transient=True,
             refresh_per_second=2,
         )
@@ -43,6 +45,8 @@ class Reporter:
             yield
 
     def record(self, event: str, **fields: object) -> None:
+        if not self._log_file:
+            return
         try:
             with self._log_file.open("a", encoding="utf-8") as file:
                 file.write(json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n")
@@ -50,7 +54,7 @@ class Reporter:
             raise UserError(f"Cannot write {self._log_file}: {error.strerror}.") from error
 
     def update(self, progress: Progress, loss: float, tokens: int, rate: float, spent: float) -> None:
-        """Note one update, whose `loss` is summed over its `tokens`."""
+        """Note the latest updates, whose `loss` is summed over its `tokens`."""
         self._loss += loss
         self._tokens += tokens
         seconds = time.perf_counter() - self._window_start
@@ -74,7 +78,7 @@ class Reporter:
             f"BLEU {validation.bleu:.2f}{' (best)' if best else ''}"
         )
         for source, translation in validation.samples:
-            log.info(f"  {source}  →  {translation}")
+            log.info(f"  {shown_pair(source, translation)}")
         self._window_start += duration
 
     def _start_window(self) -> None:

@@ -30,6 +30,12 @@ class Progress:
     stale_validations: int = 0
     plateau_step: int | None = None
 
+    def count_update(self, tokens: int, batches: int, batches_in_epoch: int) -> None:
+        self.step, self.tokens, self.batch = self.step + 1, self.tokens + tokens, self.batch + batches
+        self.epochs = self.epoch + self.batch / batches_in_epoch
+        if self.batch == batches_in_epoch:
+            self.epoch, self.batch = self.epoch + 1, 0
+
     def note_validation(self, loss: float, bleu: float, config: TrainingConfig) -> None:
         """The best model has the highest BLEU, and among equals the lowest loss."""
         self.validated_step = self.step

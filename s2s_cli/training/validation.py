@@ -13,7 +13,7 @@ from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.training.batches import Ids
 from s2s_cli.training.loss import negative_log_likelihood
 from s2s_cli.training.preparation import Prepared
-from s2s_cli.training.workers import Workers
+from s2s_cli.training.ranks import Ranks
 
 SAMPLES = 3
 BATCH_TOKENS = 1024
@@ -29,28 +29,33 @@ class Validation(NamedTuple):
 
 
 class Validator:
-    def __init__(self, model: Model, folder: ModelFolder, data: Prepared, hardware: Hardware, workers: Workers) -> None:
-        self._model, self._hardware, self._workers = model, hardware, workers
-        self._folder, self._examples = folder, data.valid
-        self._sources = [pair.source for pair in data.valid_pairs]
-        self._scorer = Scorer([[pair.target for pair in data.valid_pairs]], folder.description.bleu_tokenizer)
+    """Each rank takes a share of the pairs, and all get the whole result."""
+
+    def __init__(self, model: Model, folder: ModelFolder, data: Prepared, hardware: Hardware, ranks: Ranks) -> None:
+        self._model, self._folder, self._hardware, self._ranks = model, folder, hardware, ranks
+        self._examples, self._tokens = data.valid.epoch([0]), data.valid.tokens
+        self._sources, references = zip(*data.facts.valid_pairs, strict=True)
+        self._scorer = Scorer([references], folder.description.bleu_tokenizer)
 
     @property
     def cost_in_tokens(self) -> float:
         """Counted and not timed, so that a run of so many steps always validates at the same ones."""
-        return RELATIVE_COST * self._examples.tokens + SAVING_TOKENS
+        return RELATIVE_COST * self._tokens + SAVING_TOKENS
 
     def run(self) -> Validation:
+        own = slice(self._ranks.rank, None, self._ranks.size)
         self._model.eval()
-        loss = sum(self._workers.map(self._loss, self._examples.plan([0], BATCH_TOKENS)))
-        translations = Translator(self._folder, self._engine()).translate(self._sources)
+        loss = sum(map(self._loss, self._examples.plan([0], BATCH_TOKENS)[own]))
+        translator = Translator(self._folder, self._engine())
+        shares = self._ranks.gather((loss, translator.translate(self._sources[own])))
         self._model.train()
+        translations = [shares[row % len(shares)][1][row // len(shares)] for row in range(len(self._sources))]
         samples = list(zip(self._sources[:SAMPLES], translations, strict=False))
-        return Validation(loss / self._examples.tokens, self._scorer.bleu(translations), samples)
+        return Validation(sum(loss for loss, _ in shares) / self._tokens, self._scorer.bleu(translations), samples)
 
     def _engine(self) -> Engine[Any]:
         """On a CPU, the one that users will translate with, which is several times as fast as torch."""
-        if self._hardware.device.type != "cpu" or not self._folder.has_graphs():
+        if self._hardware.device.type != "cpu":
             return TorchEngine(self._model, self._hardware)
         weights = {name: weight.numpy() for name, weight in self._model.state_dict().items()}
         return OnnxEngine(self._folder, "int8", self._hardware.threads, weights)

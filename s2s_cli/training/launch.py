@@ -1,0 +1,96 @@
+"""Takes a planned training through its ranks: those that we start on this machine, or those of torchrun."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+
+from s2s_cli.config.schema import Config, TrainingConfig
+from s2s_cli.errors import UserError
+from s2s_cli.storage.run_folder import Record, RunFolder
+from s2s_cli.training.job import Job, follow, share_of_hardware
+from s2s_cli.training.loop import Trainer
+from s2s_cli.training.plan import Plan
+from s2s_cli.training.ranks import Helpers, Ranks
+from s2s_cli.training.schedule import spent
+
+log = logging.getLogger(__name__)
+
+
+def train_on_this_machine(plan: Plan, run: RunFolder, started: float) -> int | None:
+    size = plan.config.training.devices or _usual_size(plan.config.training)
+    share_of_hardware(plan.config.training, Ranks(size - 1, size, size - 1, size))  # refuses too few GPUs
+    ranks = Ranks(0, size, 0, size)
+    with Helpers(size) as helpers:
+        job, record = _set_up(plan, run, ranks)
+        with ranks.joined(job.hardware(ranks).device, helpers.start(job)):
+            return _lead(job, record, ranks, started)
+
+
+def train_under_torchrun(config: Config, run: RunFolder, plan: Callable[[], Plan | None], started: float) -> int | None:
+    ranks = Ranks.of_torchrun()
+    if config.training.devices:
+        raise UserError("torchrun starts the processes, so leave out --devices and training.devices.")
+    with ranks.joined(share_of_hardware(config.training, ranks).device), ExitStack() as stack:
+        if not ranks.leads:
+            logging.getLogger("s2s_cli").setLevel(logging.WARNING)
+            job = ranks.gather(None)[0]
+            return follow(job, ranks) if job else None
+        job = None
+        try:
+            stack.enter_context(run.locked())
+            if planned := plan():
+                job, record = _set_up(planned, run, ranks)
+        finally:  # the others wait for a job, or to hear that there is none
+            ranks.gather(job)
+        return _lead(job, record, ranks, started) if job else None
+
+
+def _usual_size(config: TrainingConfig) -> int:
+    whole = share_of_hardware(config, Ranks())
+    return 2 if sys.platform == "linux" and whole.device.type == "cpu" and whole.threads % 2 == 0 else 1
+
+
+def _set_up(plan: Plan, run: RunFolder, ranks: Ranks) -> tuple[Job, Record]:
+    hardware = share_of_hardware(plan.config.training, ranks)
+    config, record = plan.set_up(run, hardware.nominal_flops(ranks.size), hardware.largest_batch(ranks.size))
+    return Job(config, run.path, plan.data_key), record
+
+
+def _lead(job: Job, record: Record, ranks: Ranks, started: float) -> int | None:
+    trainer, config = job.trainer(ranks), job.config.training
+    progress, run = trainer.progress, trainer.run
+    _announce(job.config, trainer, ranks)
+    if signal := trainer.train(started):
+        log.info(f"Stopped at step {progress.step:,} and saved in {run.path}. The same command resumes.")
+        return signal
+    if config.time and spent(config, progress) < 1:
+        progress.seconds = config.time  # the rest was kept back for finishing
+    run.save_record(replace(record, finished_at=time.time(), progress=asdict(progress)))
+    log.info(f"Finished. The best model (step {progress.best_step:,}, BLEU {progress.best_bleu:.2f}) is in {run.model}")
+    return None
+
+
+def _announce(config: Config, trainer: Trainer, ranks: Ranks) -> None:
+    model, training, facts = config.model, config.training, trainer.data.facts
+    source, target = tokenizers = trainer.data.tokenizers
+    sides = f"{len(source):,} source ({source.kind}) and {len(target):,} target ({target.kind}) tokens"
+    log.info(f"Vocabulary: {f'{len(source):,} joint tokens ({source.kind})' if tokenizers.joint else sides}.")
+    if model.type == "transformer":
+        shape = f"{model.layers}+{model.decoder_layers} layers of {model.hidden_size}, {model.heads} heads"
+    else:
+        shape = f"{model.layers} x {model.hidden_size} {model.cell}, embeddings {model.embedding_size}"
+    parameters = sum(parameter.numel() for parameter in trainer.model.parameters())
+    log.info(
+        f"Model: {model.type}, {shape}, dropout {model.dropout}, word dropout {model.word_dropout}; "
+        f"{parameters:,} parameters."
+    )
+    batch = f"{training.batch_tokens} tokens" if training.batch_tokens else f"{training.batch_sentences} pairs"
+    where = f"{ranks.size} processes, each with {trainer.hardware}" if ranks.size > 1 else str(trainer.hardware)
+    log.info(f"Training: {training.optimizer} at {training.learning_rate}, batches of {batch}, on {where}.")
+    step = trainer.progress.step
+    trainer.reporter.record(
+        "start", step=step, pairs=facts.pairs, dropped=facts.dropped, parameters=parameters, hardware=where
+    )
