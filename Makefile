@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .peers/.installed
 
-.PHONY: install demo test test-gpu lint format phrasebook reference bench-train bench-translate
+.PHONY: install demo test test-gpu test-package lint format phrasebook reference bench-train bench-quality bench-translate
 
 install: $(INSTALLED)
 
@@ -24,6 +24,14 @@ demo: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
+
+test-gpu: $(INSTALLED)
+	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "PyTorch sees no GPU.")'
+	$(BIN)/pytest -k cuda
+	$(BIN)/python benchmarks/quality.py multi30k transformer 30s $(if $(CORPORA),--root '$(CORPORA)/multi30k')
+
+test-package: $(INSTALLED)
+	bash tests/package.sh
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -52,6 +60,9 @@ BENCH = $(if $(CORPORA),--corpora '$(CORPORA)') $(OPTIONS)
 
 bench-train: $(INSTALLED) $(PEERS)
 	@$(BIN)/python benchmarks/training.py $(BENCH)
+
+bench-quality: $(INSTALLED) $(PEERS)
+	@$(BIN)/python benchmarks/race.py $(BENCH)
 
 bench-translate: $(INSTALLED) $(PEERS)
 	@$(BIN)/python benchmarks/translation.py $(BENCH)

@@ -1,6 +1,6 @@
 """Times whole commands, from the start of the process to its end: the figures of docs/benchmarks.md.
 
-    python benchmarks/commands.py RUN SOURCE_FILE
+    python benchmarks/commands.py RUN SOURCE_FILE [--all]
 
 Run nothing beside it. It prints one JSON line.
 """
@@ -28,7 +28,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run", type=Path)
     parser.add_argument("source", type=Path, help="sentences to translate")
+    parser.add_argument("--all", action="store_true", help="also time eval, score, vocab, inspect and train")
     options = parser.parse_args()
+    folder, config = options.run, ("--config", options.run / "config.yaml")
+    test = ("--source", folder / "data/test.source.txt", "--target", folder / "data/test.target.txt")
     lines = options.source.read_bytes().splitlines(keepends=True)
     translate, text = ("translate", "--model", options.run), b"".join(lines)
     figures = {
@@ -37,4 +40,12 @@ if __name__ == "__main__":
         "greedy_lines_per_second": round(len(lines) / seconds(3, *translate, stdin=text)),
         "beam5_lines_per_second": round(len(lines) / seconds(1, *translate, "--beam", 5, stdin=text)),
     }
+    if options.all:
+        figures |= {
+            "eval_seconds": seconds(3, "eval", "--model", folder),
+            "score_seconds": seconds(3, "score", "--model", folder, *test),
+            "vocab_seconds": seconds(1, "vocab", *config),
+            "inspect_seconds": seconds(1, "inspect", *config),
+            "finished_train_seconds": seconds(1, "train", *config, "--output", folder),
+        }
     print(json.dumps(figures))

@@ -2,12 +2,16 @@
 
 import argparse
 import json
+import re
 import statistics
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from s2s_cli.config.loading import load_config
 from s2s_cli.config.schema import TokenizerConfig
@@ -15,7 +19,7 @@ from s2s_cli.corpus.splits import Splits, load_splits
 from s2s_cli.lines import read_lines
 from s2s_cli.storage.run_folder import RunFolder
 from s2s_cli.text.tokenizer import SPECIAL_TOKENS
-from s2s_cli.training.preparation import learn_vocabulary
+from s2s_cli.text.vocabulary import build_tokenizers
 
 T = TypeVar("T")
 
@@ -27,6 +31,7 @@ S2S = [sys.executable, "-m", "s2s_cli"]
 VOCABULARY = 6000
 BATCH_TOKENS = 3000
 COMMON_SETTINGS = {
+    "data.protect": False,  # its drills would be text that the peers do not get
     "tokenizer.joint": True,
     "tokenizer.vocab_size": VOCABULARY,
     "model.dropout": 0.1,
@@ -68,12 +73,13 @@ class Corpus:
 
 def write_tokenized(splits: Splits, folder: Path, size: int = VOCABULARY) -> float:
     """Writes the text as s2s would split it, for the peers. Returns the mean length of a training target."""
-    tokenizer = learn_vocabulary(TokenizerConfig(joint=True, vocab_size=size), splits).target
+    sides = {name: list(zip(*getattr(splits, name), strict=True))[:2] for name in ("train", "valid", "test")}
+    tokenizer = build_tokenizers(TokenizerConfig(joint=True, vocab_size=size), *sides["train"]).target
     tokens, lengths = [tokenizer.token(number) for number in range(len(tokenizer))], {}
     tokens = [token.replace("\xa0", "_") for token in tokens]  # the peers would split at a no-break space
     (folder / "vocabulary.txt").write_text("\n".join(tokens[len(SPECIAL_TOKENS) :]) + "\n", encoding="utf-8")
-    for name in ("train", "valid", "test"):
-        for side, sentences in zip(("src", "tgt"), zip(*getattr(splits, name), strict=True), strict=True):
+    for name, texts in sides.items():
+        for side, sentences in zip(("src", "tgt"), texts, strict=True):
             encoded = tokenizer.encode(sentences)
             text = "".join(" ".join(tokens[number] for number in ids) + "\n" for ids in encoded)
             (folder / f"{name}.{side}").write_text(text, encoding="utf-8")
@@ -89,6 +95,35 @@ def run(command: Sequence[object], **options: Any) -> str:
     if done.returncode:
         sys.exit(f"{done.stdout[-3000:]}\nFailed: {' '.join(map(str, command))}")
     return done.stdout
+
+
+class Watched(NamedTuple):
+    seconds: float
+    peak_gb: float
+    lines: list[tuple[float, str]]  # of standard error, each with its time
+
+
+def watched(command: Sequence[object], **options: Any) -> Watched:
+    """Runs a command. Its memory is that of all its processes together, with shared pages counted once."""
+    began, peak, ended = time.monotonic(), [0], threading.Event()
+
+    def sample() -> None:
+        while not ended.wait(1):
+            with suppress(OSError):  # a process has ended meanwhile
+                children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+                sizes = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (process.pid, *children))
+                peak[0] = max(peak[0], sum(map(int, re.findall(r"^Pss: *(\d+)", sizes, re.MULTILINE))))
+
+    with subprocess.Popen([str(part) for part in command], stderr=subprocess.PIPE, text=True, **options) as process:
+        threading.Thread(target=sample).start()
+        lines = []
+        for line in process.stderr:
+            lines.append((time.monotonic() - began, line))
+            print(f"{lines[-1][0]:7.1f}  {line}", end="", file=sys.stderr)
+    ended.set()
+    if process.returncode:
+        sys.exit(f"Failed: {' '.join(map(str, command))}")
+    return Watched(round(time.monotonic() - began, 1), round(peak[0] * 1024 / 1e9, 2), lines)
 
 
 def events(folder: Path, kind: str) -> list[dict[str, Any]]:

@@ -9,7 +9,6 @@ import json
 import sys
 from pathlib import Path
 
-from s2s_cli.decoding.runtime import Runtime
 from s2s_cli.decoding.translator import Translator
 from s2s_cli.evaluation.metrics import Scorer
 from s2s_cli.lines import read_aligned
@@ -18,7 +17,7 @@ from s2s_cli.storage.run_folder import RunFolder
 for run in (RunFolder(Path(name)) for name in sys.argv[1:]):
     valid, test = (read_aligned(run.held_out_files(name)) for name in ("valid", "test"))
     sources, references = valid[0] + test[0], valid[1] + test[1]
-    int8, fp32 = (Translator.load([run.model], Runtime(precision=each)) for each in ("int8", "fp32"))
+    int8, fp32 = (Translator.load(run.model, precision=each) for each in ("int8", "fp32"))
     scorer, batched = Scorer([references], int8.description.bleu_tokenizer), int8.translate(sources)
     alone = [int8.translate([line])[0] for line in test[0]]
     figures = {

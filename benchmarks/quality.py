@@ -2,19 +2,16 @@
 
     python benchmarks/quality.py multi30k framework1 5m --root FOLDER
 
-Run nothing beside it, since the budget is wall-clock time. It prints one JSON line, and needs Linux or macOS.
+Run nothing beside it, since the budget is wall-clock time. It prints one JSON line, and needs Linux.
 """
 
 import argparse
 import json
-import resource
 import statistics
 import subprocess
-import sys
-import time
 from pathlib import Path
 
-from harness import CONFIGS, S2S, events
+from harness import CONFIGS, S2S, events, watched
 
 from s2s_cli.evaluation.metrics import Scorer
 from s2s_cli.lines import read_aligned
@@ -28,14 +25,10 @@ def train(options: argparse.Namespace, run: Path) -> dict[str, float]:
     settings = [f"model.type={options.type}", f"training.time={options.time}"]
     settings += [f"data.root={options.root}"] if options.root else []
     command = [*S2S, "train", "--config", CONFIGS / f"{options.config}.yaml", "--output", run, "--restart"]
-    began = time.monotonic()
-    subprocess.run([*command, *(f"--set={setting}" for setting in settings)], check=True)
-    seconds = time.monotonic() - began
-
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    seconds, peak_gb, _ = watched([*command, *(f"--set={setting}" for setting in settings)])
     return {
-        "seconds": round(seconds, 1),
-        "peak_gb": round(peak / 1e9, 2),
+        "seconds": seconds,
+        "peak_gb": peak_gb,
         "validation_share": round(sum(event["duration"] for event in events(run, "valid")) / seconds, 3),
         "tokens_per_second": statistics.median(event["tokens_per_second"] for event in events(run, "train")),
     }
@@ -47,15 +40,10 @@ def score(run: Path, beam: int) -> dict[str, object]:
     scores = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
     folder = RunFolder(run)
-    lines = read_aligned([*folder.held_out_files("test"), output])
-    rows = sorted(zip(*lines, strict=True), key=lambda row: len(row[0]))
-    tokenizer = ModelFolder.open(folder.model).description.bleu_tokenizer
-    by_length = {}
-    for group in range(LENGTH_GROUPS):
-        part = rows[len(rows) * group // LENGTH_GROUPS : len(rows) * (group + 1) // LENGTH_GROUPS]
-        sources, references, translations = zip(*part, strict=True)
-        bleu = Scorer([references], tokenizer).bleu(translations)
-        by_length[f"{len(sources[0])}-{len(sources[-1])}"] = round(bleu, 1)
+    sources, references, translations = read_aligned([*folder.held_out_files("test"), output])
+    scorer = Scorer([references], ModelFolder.open(folder.model).description.bleu_tokenizer)
+    groups = scorer.by_length(sources, translations, LENGTH_GROUPS)
+    by_length = {f"{shortest}-{longest}": round(bleu, 1) for shortest, longest, bleu in groups}
     return {
         "bleu": round(scores["bleu"], 2),
         "chrf": round(scores["chrf"], 2),

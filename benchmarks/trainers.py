@@ -29,7 +29,7 @@ def peers(architecture: str, bf16: bool, folder: Path) -> Iterator[Trainer]:
         file.write_text(json.dumps(eole_config(eole_model(architecture), precision, folder)))
         yield Trainer(f"eole {precision}", [*EOLE, "train", "--config", file], r"/ *(\d+) tok/s")
     if architecture != "framework1":  # the other peers attend at every step, and are slower
-        yield _marian(architecture, folder)
+        yield marian(architecture, folder)
         yield _joey(architecture, folder)
     if architecture == "transformer":  # Sockeye has no RNN
         yield _sockeye(folder)
@@ -87,7 +87,7 @@ def eole_config(model: dict[str, object], precision: str, folder: Path, **traini
     }
 
 
-def _marian(architecture: str, folder: Path) -> Trainer:
+def marian(architecture: str, folder: Path, batch_tokens: int = BATCH_TOKENS) -> Trainer:
     shape = {
         "transformer": f"--type transformer --enc-depth {LAYERS} --dec-depth {LAYERS} --dim-emb {WIDTH} "
         f"--transformer-heads {HEADS} --transformer-dim-ffn {FEED_FORWARD} --transformer-ffn-activation relu "
@@ -96,7 +96,7 @@ def _marian(architecture: str, folder: Path) -> Trainer:
     }[architecture]
     options = (
         f"{shape} --train-sets train.src train.tgt --vocabs marian.yml marian.yml --dim-vocabs {VOCABULARY} "
-        f"{VOCABULARY} --tied-embeddings-all --cpu-threads {allowed_cores()} --mini-batch-words {BATCH_TOKENS} "
+        f"{VOCABULARY} --tied-embeddings-all --cpu-threads {allowed_cores()} --mini-batch-words {batch_tokens} "
         "--maxi-batch 100 --max-length 200 --cost-type ce-mean-words --label-smoothing 0.1 --no-reload "
         f"--disp-freq {REPORT_STEPS}u"
     )

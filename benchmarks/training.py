@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import COMMON_SETTINGS, S2S, TRANSFORMER, Corpus, argument_parser, fastest, in_turns, write_tokenized
+from peak import bf16_peak, operations
 from trainers import ATTENTION_WIDTH, FRAMEWORK1_WIDTH, Trainer, peers
 
 MODELS = {
@@ -79,4 +80,8 @@ if __name__ == "__main__":
         for case in options.case or CASES:
             print(f"{case}, target tokens a second:", file=sys.stderr)
             results[case] = compare(case, corpus, Path(name), tokens_per_sentence, options.rounds)
+    if "transformer" in results:
+        # A Multi30k source has about as many tokens as its target.
+        achieved = 3 * operations(1, 1) * results["transformer"]["tokens_per_second"]["s2s"]
+        results["transformer"] |= {"gflops": round(achieved / 1e9), "peak_gflops": round(bf16_peak() / 1e9)}
     print(json.dumps({"ratio": next(iter(results.values()))["ratio"], **results}))

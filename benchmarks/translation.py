@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import COMMON_SETTINGS, HERE, PEER_PYTHON, TRANSFORMER, Corpus, argument_parser, fastest, in_turns, run
+from peak import int8_peak, operations
 
 from s2s_cli.cores import allowed_cores
-from s2s_cli.decoding.translator import Decoding, Translator
+from s2s_cli.decoding.translator import Translator
 from s2s_cli.storage.run_folder import RunFolder
 
 PEER = [PEER_PYTHON, HERE / "peers/ctranslate.py"]
-TRAINING_STEPS = {"multi30k": 350, "kyoto-ja-en": 1000}
+TRAINING_STEPS = {"multi30k": 350, "kyoto-ja-en": 400}
 # CTranslate2 cannot add position marks beside rotary positions, so these models have marks of size zero.
 WITHOUT_MARKS = (
     "from s2s_cli.models import transformer; transformer.MARK_SIZE = 0.0; from s2s_cli.cli.app import main; main()"
@@ -63,13 +64,14 @@ def prepare_models(corpus: Corpus, name: str) -> tuple[Path, Path]:
 
 def compare(case: Case, sources: list[str], model: Path, converted: Path, rounds: int) -> dict[str, object]:
     lines = [line for line in dict.fromkeys(sources) if case.shortest <= len(line) <= 200][: case.sentences]
-    translator, decoding, outputs = Translator.load([model]), Decoding(case.beam), {}
-    translator.translate(lines[:50], decoding)
+    translator, outputs = Translator.load(model), {}
+    translate = partial(translator.translate, beam=case.beam, whole_lines=True)  # as the peer is given them
+    translate(lines[:50])
 
     def ours() -> float:
         batches = [[line] for line in lines] if case.one_at_a_time else [lines]
         began = time.perf_counter()
-        outputs["s2s"] = [text for batch in batches for text in translator.translate(batch, decoding)]
+        outputs["s2s"] = [text for batch in batches for text in translate(batch)]
         return len(lines) / (time.perf_counter() - began)
 
     def theirs(settings: PeerSettings, lines: list[str]) -> float:
@@ -82,9 +84,13 @@ def compare(case: Case, sources: list[str], model: Path, converted: Path, rounds
     trial = lines[: len(lines) // (2 + case.beam)]
     best = fastest(in_turns({each: partial(theirs, each, trial) for each in peer_candidates(case)}, 1))
     speeds = in_turns({"s2s": ours, "ctranslate2": partial(theirs, best, lines)}, rounds)
+    tokens = [
+        sum(map(len, translator.folder.tokenizers.target.encode(side))) / len(lines) for side in (lines, outputs["s2s"])
+    ]
     return {
         "ratio": round(speeds["s2s"] / speeds["ctranslate2"], 2),
         "sentences_per_second": {side: round(speed) for side, speed in speeds.items()},
+        "gops": round(operations(tokens[0], (tokens[1] + 1) * case.beam) * speeds["s2s"] / 1e9),
         "words": {side: sum(len(line.split()) for line in output) for side, output in outputs.items()},
         "same_lines": round(sum(map(str.__eq__, *outputs.values())) / len(lines), 3),
         "peer_settings": best._asdict(),
@@ -103,4 +109,4 @@ if __name__ == "__main__":
         for name in (name for name in names if CASES[name].corpus == corpus_name):
             print(f"{name}, sentences a second:", file=sys.stderr)
             results[name] = compare(CASES[name], sources, *models, options.rounds)
-    print(json.dumps({"ratio": results[names[0]]["ratio"], **results}))
+    print(json.dumps({"ratio": results[names[0]]["ratio"], "peak_gops": round(int8_peak() / 1e9), **results}))

@@ -94,4 +94,5 @@ def _blamed_on(file: File) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # each decompressor and parser has error classes of its own
-        raise UserError(f"Cannot read {file}: {getattr(error, 'strerror', None) or error}.") from error
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise UserError(f"Cannot read {file}: {cause}.") from error

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from helpers import ARCHITECTURES, ROOT, engine_of, ok, sets, write_task
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from s2s_cli.training.validation import Validator
 
@@ -54,3 +55,12 @@ def write(tmp_path):
         return name
 
     return write
+
+
+@pytest.fixture
+def page():
+    """A tab of headless Chromium. CI installs that."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        yield browser.new_page()

@@ -163,3 +163,10 @@ def test_a_model_of_tokenised_text_translates_typed_text_alike(tmp_path):
     ok("train", "--config", config)
     typed, tokenised, bare = map(json.loads, ok("translate", "--json", stdin="一二.\n一二 .\n一二\n").out.splitlines())
     assert typed["hypotheses"] == tokenised["hypotheses"] != bare["hypotheses"]
+
+
+def test_many_characters_on_one_side_leave_a_joint_vocabulary_room_for_subwords():
+    targets = [f"{chr(0x4E00 + number)} virus" for number in range(2000)]
+    tokenizers = build_tokenizers(TokenizerConfig(), ["the virus spreads"] * 2000, targets)
+    assert tokenizers.joint
+    assert len(tokenizers.source.encode(["the virus spreads"])[0]) == 3

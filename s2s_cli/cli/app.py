@@ -3,11 +3,14 @@
 import io
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
-from s2s_cli.cli import evaluate, init, inspect, score, train, translate, vocab
+from s2s_cli.cli import evaluate, init, inspect, report, score, serve, train, translate, vocab
 from s2s_cli.errors import UserError
+
+EXTRAS = {"fastapi": "serve", "starlette": "serve", "uvicorn": "serve", "tensorboard": "tensorboard"}
 
 app = typer.Typer(
     help="Train a translator on your own parallel text, translate with it, and score it.",
@@ -22,7 +25,24 @@ app.command("train")(train.command)
 app.command("translate")(translate.command)
 app.command("eval")(evaluate.command)
 app.command("score")(score.command)
+app.command("report")(report.command)
+app.command("serve")(serve.command)
 app.command("vocab")(vocab.command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"s2s {version('s2s-cli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 class StderrHandler(logging.Handler):
@@ -42,4 +62,9 @@ def main() -> None:
         app(prog_name="s2s")
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except ModuleNotFoundError as error:  # an extra, or an install that is only for translating
+        extra = EXTRAS.get(str(error.name))
+        package = f".[{extra}]" if extra else "."
+        print(f"Error: This needs {error.name}. In a clone of s2s, run: pip install '{package}'", file=sys.stderr)
         sys.exit(2)

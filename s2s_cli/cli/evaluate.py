@@ -109,5 +109,6 @@ def command(
             test_set = pairs(test, model.source_lang, model.target_lang) if test else TestSet.of_run(folders[0])
         scorer = Scorer(test_set.references, tokenize or model.bleu_tokenizer, more)
         decoding = Decoding(beam or 1, length_penalty, whole_lines=whole_lines)
-        systems = translate_test_set(folders, test_set, decoding, Runtime(device, precision, threads), output)
+        runtime = Runtime(device=device, precision=precision, threads=threads)
+        systems = translate_test_set(folders, test_set, decoding, runtime, output)
     print(results(scorer, systems, as_json))

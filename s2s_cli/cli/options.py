@@ -8,8 +8,6 @@ import typer
 
 from s2s_cli.cores import MAX_THREADS
 
-MAX_HYPOTHESES = 1000
-
 
 def finite(number: float | None) -> float | None:
     """Typer's `min` and `max` let NaN through."""
@@ -34,7 +32,7 @@ ModelPaths = Annotated[
 ]
 Beam = Annotated[
     int | None,
-    typer.Option("--beam", metavar="N", min=1, max=MAX_HYPOTHESES, help="Search with N hypotheses. Default: greedy."),
+    typer.Option("--beam", metavar="N", min=1, help="Search with N hypotheses. Default: greedy."),
 ]
 LengthPenalty = Annotated[
     float,

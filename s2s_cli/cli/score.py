@@ -35,17 +35,16 @@ def command(
     from s2s_cli.decoding.runtime import Runtime
     from s2s_cli.decoding.translator import Translator
     from s2s_cli.lines import read_aligned
-    from s2s_cli.storage.discovery import find_models
     from s2s_cli.text.normalize import normalize
 
-    runtime = Runtime(device, precision, threads)
+    runtime = Runtime(device=device, precision=precision, threads=threads)
     if source and target and not rerank:
         sources, targets = read_aligned([source, target], encoding)
-        scored = Translator.load(find_models(models), runtime).score(sources, targets, length_penalty)
+        scored = Translator.load(models, **runtime).score(sources, targets, length_penalty)
         for line, pair in zip(sources, scored, strict=True):
             print(n_best.json_line(line, [pair]) if as_json else f"{pair.log_probability:.4f}")
     elif rerank and not source and not target:
-        translator = Translator.load(find_models(models), runtime)
+        translator = Translator.load(models, **runtime)
         for line, ranked in n_best.rerank(translator, rerank, encoding, weight, length_penalty):
             print(n_best.json_line(line, ranked) if as_json else normalize(ranked[0].text))
     else:

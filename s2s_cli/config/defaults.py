@@ -15,6 +15,7 @@ EPOCHS_WITHOUT_BUDGET = 40  # to plan for
 START_SECONDS = 12  # of a time budget that go to imports, the vocabulary and the export
 SMALLEST_BATCH = 500  # tokens
 LEARNING_RATES = {"muon": 5e-3, "adamw": 2e-3, "sgd": 0.7, "adadelta": 1.0}
+FINE_TUNING_RATE = 0.4  # of those
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def resolve(config: Config, work: Workload) -> Config:
         training,
         batch_tokens=None if training.batch_sentences else batch_tokens,
         join=round(0.4 * restraint, 2) if model.type == "transformer" and has_words else 0.0,
-        learning_rate=LEARNING_RATES[training.optimizer],
+        learning_rate=LEARNING_RATES[training.optimizer] * (FINE_TUNING_RATE if training.init_from else 1),
         weight_decay=round(0.1 + 0.3 * restraint, 2) if training.optimizer in ("muon", "adamw") else 0.0,
     )
     return config.model_copy(update={"model": model, "training": training})

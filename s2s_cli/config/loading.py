@@ -15,7 +15,7 @@ from s2s_cli.errors import UserError
 from s2s_cli.lines import iterate_lines
 
 CORPUS_KEYS = ("train", "valid", "test")
-FILE_KEYS = ("root", *CORPUS_KEYS, "source", "target", "path")
+FILE_KEYS = ("root", *CORPUS_KEYS, "source", "target", "path", "init_from")
 MAX_CHARACTERS = 200_000
 MAX_VALUES = 50_000  # counting each use of an alias
 MAX_DEPTH = 20
@@ -31,6 +31,8 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     tree = _parse(text, str(path))
     if not isinstance(tree, dict):
         raise UserError(f"{path} is not a config: it needs a 'data:' section. s2s init writes one.")
+    if isinstance(tree.get("training"), dict):
+        tree["training"] = _anchor(tree["training"], path.resolve().parent, "training")
     for override in overrides:
         _apply(tree, override)
     if isinstance(data := tree.get("data"), dict):
@@ -97,7 +99,7 @@ def _apply(tree: dict[str, Any], override: str) -> None:
         raise UserError(f"--set {override}: write KEY=VALUE, as in --set training.time=5m.")
     *parents, key = dotted.strip().split(".")
     value = _parse(text, f"--set {dotted}")
-    if [*parents, key][0] == "data" and "columns" not in parents:
+    if [*parents, key][0] in ("data", "training") and "columns" not in parents:
         value = _anchor(value, Path.cwd(), key)
     for parent in parents:
         if tree.get(parent) is None:
@@ -111,7 +113,7 @@ def _apply(tree: dict[str, Any], override: str) -> None:
 
 
 def _anchor(value: Any, folder: Path, key: str) -> Any:
-    """Make the file names under a key of the data section absolute."""
+    """Make the file names under a key absolute."""
     if isinstance(value, dict) and key != "columns":
         return {name: _anchor(item, folder, name) for name, item in value.items()}
     if isinstance(value, list):

@@ -7,6 +7,7 @@ from s2s_cli.config.schema import Config
 
 # The data may move, because its text is compared instead.
 MAY_CHANGE = {
+    "training.tensorboard",
     *(f"data.{key}" for key in ("train", "valid", "test", "root", "encoding")),
     *(
         f"training.{key}"

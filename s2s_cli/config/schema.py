@@ -230,6 +230,9 @@ class TrainingConfig(Section):
     """The budget in updates. Of several budgets the first spent counts; with none, `patience` decides."""
     patience: Count = 3
     """With no budget: training anneals and stops after at least this many validations without a 1% lower loss."""
+    init_from: Text | None = None
+    """A run or model folder to fine-tune. Its tokenizer, architecture and weights are the start, and it is not
+    changed."""
     seed: Annotated[int, Field(ge=0)] = 1
     """Seeds the initial weights, the order of batches and dropout."""
     batch_tokens: Count | None = None
@@ -243,7 +246,7 @@ class TrainingConfig(Section):
     optimizer: Literal["muon", "adamw", "sgd", "adadelta"] = "muon"
     """`muon` is Muon on the hidden matrices and AdamW on the rest."""
     learning_rate: Positive | None = None
-    """The peak rate. If absent, one that suits the optimiser."""
+    """The peak rate. If absent, one that suits the optimiser, and a fraction of that with `init_from`."""
     weight_decay: Annotated[float, Field(ge=0)] | None = None
     """Weight decay. If absent, it follows from the corpus and the budget, or is 0 for `sgd` and `adadelta`."""
     schedule: Literal["linear", "constant", "halving"] = "linear"
@@ -262,6 +265,8 @@ class TrainingConfig(Section):
     """Updates between validations. If absent, enough to keep validation under a tenth of the run."""
     bleu_tokenizer: str | None = None
     """sacreBLEU's tokenizer for validation and `s2s eval`. If absent, the one for `target_lang`."""
+    tensorboard: bool = False
+    """Also log to `tensorboard/` in the run's folder. It needs the `tensorboard` extra."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     """`cpu`, `cuda` or `cuda:N`. `auto` takes CUDA if there is any."""
     devices: Annotated[int, Field(gt=0, le=MAX_THREADS)] | None = None

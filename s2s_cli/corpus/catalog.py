@@ -16,7 +16,9 @@ def read_po(file: File, request: Request) -> Iterator[Row]:
     try:
         catalog = pofile.read_po(lines, ignore_obsolete=True, abort_invalid=True)
         singular = gettext.c2py(catalog.plural_expr)(1)  # in Arabic, the first form is for zero
-    except (pofile.PoFileError, ValueError, LookupError, ArithmeticError) as error:
+    except pofile.PoFileError as error:
+        raise UserError(f"{file}, line {error.lineno + 1}: this cannot be read as a PO file's entry.") from error
+    except (ValueError, LookupError, ArithmeticError) as error:
         raise UserError(f"Cannot read {file} as a PO file: {error}.") from error
     is_reversed = request.languages.reversed_in(str(file), None, catalog.locale_identifier)
 

@@ -39,10 +39,11 @@ def _uneven(lengths: np.ndarray) -> np.ndarray:
 
 def _duplicates(rows: Sequence[Row], weights: Sequence[float]) -> Iterator[int]:
     """The places of all copies but the first in the weightiest corpus."""
-    seen: set[tuple[str, str]] = set()
-    for weight in sorted(set(weights), reverse=True):
-        for place, row in enumerate(rows):
-            if weights[row.corpus] == weight:
-                if (pair := (row.source, row.target)) in seen:
-                    yield place
-                seen.add(pair)
+    # Only the pairs whose hashes recur are put into a set, which would take 150 bytes for each.
+    hashes = np.fromiter((hash(row[:2]) for row in rows), np.int64)
+    values, counts = np.unique(hashes, return_counts=True)
+    suspects, seen = np.flatnonzero(np.isin(hashes, values[counts > 1])).tolist(), set[tuple[str, str]]()
+    for place in sorted(suspects, key=lambda place: -weights[rows[place].corpus]):
+        if rows[place][:2] in seen:
+            yield place
+        seen.add(rows[place][:2])

@@ -93,9 +93,10 @@ def _assumed_places(table: Table, rows: Sequence[Cells], request: Request) -> Pl
     else:
         return 0, 1
     shown = "".join(f"\n  column {number}: {normalize(cell)[:80]}" for number, cell in enumerate(first[:10], 1))
-    examples = [request.columns_option.format(each) for each in ("source,target", "id,target,source")]
+    examples = [request.columns_option.format(each) for each in ("source,target", "target,source")]
     raise UserError(
-        f"{table.name} {cause}. Its first row is:{shown}\nSay what the columns hold, as in {' or '.join(examples)}."
+        f"{table.name} {cause}. Its first row is:{shown}\nSay what the columns hold, as in {' or '.join(examples)}; "
+        "any other word skips a column."
     )
 
 

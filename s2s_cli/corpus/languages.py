@@ -77,3 +77,10 @@ def _language(tag: str) -> str:
 
     primary = tag.split("-")[0]
     return str(get_global("language_aliases").get(primary, primary)).split("_")[0]
+
+
+def english_name(code: str) -> str:
+    """German for de. What is no plain language's code is its own name."""
+    from babel import localedata
+
+    return code if "-" in _tag(code) else str(localedata.load("en")["languages"].get(_language(_tag(code)), code))

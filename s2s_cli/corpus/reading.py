@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from s2s_cli.corpus.catalog import read_po
@@ -45,7 +46,10 @@ def read_corpus(paths: Sequence[Path], request: Request, number: int = 0) -> Ite
         raise UserError(f"{files[0]}: s2s does not read {kind} files. {REMEDIES[kind]}.")
     else:
         rows = READERS.get(kind, read_tsv)(files[0], request)
-    return (Row(normalize_source(row.source), normalize(row.target), row.line, row.fault, number) for row in rows)
+    if not (first := next(rows, None)):
+        raise UserError(f"{files[0]} has no pair in it.")
+    for source, target, line, fault, _ in chain([first], rows):
+        yield Row(normalize_source(source), normalize(target), line, fault, number)
 
 
 def held_out_pairs(rows: Iterable[Row], name: str) -> list[Pair]:

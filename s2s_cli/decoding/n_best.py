@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from s2s_cli.errors import UserError
 from s2s_cli.lines import read_lines
 
 
-def json_line(source: str, translations: Sequence[Translation]) -> str:
+def json_line(source: str, translations: Sequence[Translation], more: Mapping[str, object] = {}) -> str:
     """JSON has no infinity, so the numbers of an impossible translation are null."""
     hypotheses = [
         {
@@ -23,7 +23,7 @@ def json_line(source: str, translations: Sequence[Translation]) -> str:
         for each in translations
     ]
     best = hypotheses[0]
-    record = {"source": source, "translation": best["text"], "score": best["score"], "hypotheses": hypotheses}
+    record = {"source": source, "translation": best["text"], "score": best["score"], "hypotheses": hypotheses, **more}
     # Some readers of lines also split at these three.
     return json.dumps(record, ensure_ascii=False).translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from s2s_cli.errors import UserError
 from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.text.masking import Masked, mask, mask_pair
 from s2s_cli.text.normalize import normalize, normalize_source
@@ -10,6 +11,8 @@ from s2s_cli.text.protection import Protection, lost_numbers
 from s2s_cli.text.sentences import cut_in_two, split_sentences
 from s2s_cli.text.spacing import set_off
 from s2s_cli.text.spans import Span
+
+MAX_LINE_CHARACTERS = 100_000
 
 
 class Piece(NamedTuple):
@@ -29,6 +32,8 @@ class Reader:
 
     def pieces(self, line: str, whole: bool) -> list[Piece]:
         """Between equal languages, as in chat, a line is one message."""
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise UserError(f"A line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. Divide it.")
         line, language = normalize_source(line), self._description.source_lang
         whole = whole or language == self._description.target_lang
         sentences = [line] if whole else split_sentences(line, language, self._protection.spans(line))

@@ -2,24 +2,26 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from s2s_cli.decoding.engine import Engine, Ensemble
 from s2s_cli.decoding.pieces import Piece, Reader
-from s2s_cli.decoding.runtime import DEFAULT_RUNTIME, Runtime
+from s2s_cli.decoding.runtime import Precision, open_engine
 from s2s_cli.decoding.search import Hypothesis, force, normalized, search, seeded_sampler
 from s2s_cli.errors import UserError
+from s2s_cli.storage.discovery import Location, find_models
 from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.text.normalize import normalize
 from s2s_cli.text.sentences import join_sentences
 
 log = logging.getLogger(__name__)
 
-MAX_SENTENCE_CHARACTERS = 100_000
+MAX_HYPOTHESES = 1000
+HYPOTHESES_AT_ONCE = 10_000
 MAX_SCORED_TOKENS = 2000
 LENGTH_ALLOWANCE = 10  # tokens that any translation may have beyond the model's length ratio
 
@@ -36,8 +38,9 @@ class Decoding:
     seed: int = 1
     whole_lines: bool = False  # and not sentence by sentence
 
-
-GREEDY = Decoding()
+    def __post_init__(self) -> None:
+        if not 1 <= self.width <= MAX_HYPOTHESES:
+            raise UserError(f"A beam or a list has from 1 to {MAX_HYPOTHESES:,} hypotheses, not {self.width}.")
 
 
 class Translation(NamedTuple):
@@ -45,6 +48,7 @@ class Translation(NamedTuple):
     log_probability: float
     tokens: int  # without <END>
     score: float
+    parts: Sequence[tuple[Piece, list[int]]] = ()  # each piece of the source, and the tokens that it became
 
 
 class Task(NamedTuple):
@@ -57,29 +61,53 @@ class Task(NamedTuple):
 
 
 class Translator:
+    """Any number of threads may share one."""
+
     def __init__(self, folder: ModelFolder, engine: Engine[Any]) -> None:
-        self.description = folder.description
+        self.folder, self.description = folder, folder.description
         self.searched_again = 0  # sentences that met their length cap
         self._tokenizers = folder.tokenizers
         self._reader = Reader(folder)
         self._engine = engine
 
     @classmethod
-    def load(cls, paths: Sequence[Path], runtime: Runtime = DEFAULT_RUNTIME) -> "Translator":
-        """Open a model folder, or several as an ensemble. On the CPU this does not import torch."""
-        first, *others = folders = [ModelFolder.open(path) for path in paths]
+    def load(
+        cls,
+        model: Location | Sequence[Location] | None = None,
+        *,
+        device: str = "cpu",
+        precision: Precision | None = None,
+        threads: int | None = None,
+    ) -> "Translator":
+        """Open a run or its model folder, or several as an ensemble. On the CPU this does not import torch.
+
+        The arguments are the options of `s2s translate`, and have its defaults.
+        """
+        first, *others = folders = [ModelFolder.open(path) for path in find_models(model)]
         for other in others:
             if other.description.tokenizers != first.description.tokenizers:
                 raise UserError(
                     f"{first.path} and {other.path} have different vocabularies, so they make no ensemble. "
                     "Train its models on the same data with the same tokenizer settings."
                 )
-        engines = [runtime.engine(folder) for folder in folders]
+        engines = [open_engine(folder, device, precision, threads) for folder in folders]
         return cls(first, Ensemble(engines) if others else engines[0])
 
-    def translate(self, lines: Sequence[str], decoding: Decoding = GREEDY) -> list[str]:
+    def translate(
+        self, lines: Iterable[str], *, beam: int = 1, length_penalty: float = 1.0, whole_lines: bool = False
+    ) -> list[str]:
         """One translation for each line, in order. A blank line gives an empty one."""
-        return [best.text for best, *_ in self.hypotheses(lines, decoding)]
+        if isinstance(lines, str):
+            raise TypeError("translate takes a list of lines. For one text, pass [text].")
+        decoding = Decoding(beam, length_penalty, whole_lines=whole_lines)
+        return [best.text for best, *_ in self.stream(lines, decoding)]
+
+    def stream(self, lines: Iterable[str], decoding: Decoding, first_line: int = 0) -> Iterator[list[Translation]]:
+        """`hypotheses`, for so many lines at a time that memory stays flat."""
+        lines, most = iter(lines), HYPOTHESES_AT_ONCE // decoding.width
+        while some := list(islice(lines, most)):
+            yield from self.hypotheses(some, decoding, first_line)
+            first_line += len(some)
 
     def hypotheses(self, lines: Sequence[str], decoding: Decoding, first_line: int = 0) -> list[list[Translation]]:
         """Each line's translations, best first. A line's number, counted from `first_line`, seeds its samples."""
@@ -127,7 +155,7 @@ class Translator:
     def _translate(self, tasks: Sequence[Task], decoding: Decoding) -> list[list[Translation]]:
         def as_text(piece: Piece, found: Hypothesis) -> Translation:
             text = normalize(piece.masked.restore(self._tokenizers.target.decode(found.tokens)))
-            return Translation(text, found.log_probability, len(found.tokens), found.score)
+            return Translation(text, found.log_probability, len(found.tokens), found.score, [(piece, found.tokens)])
 
         found = self._search(tasks, decoding) if tasks else {}
         return [
@@ -187,7 +215,10 @@ def _joined(pieces: Sequence[Sequence[Translation]], decoding: Decoding) -> list
             parts = [piece[min(rank, len(piece) - 1)] for piece in pieces]
             total, tokens = sum(part.log_probability for part in parts), sum(part.tokens for part in parts)
             text = join_sentences([part.text for part in parts])
-            translations.append(Translation(text, total, tokens, normalized(total, tokens, decoding.length_penalty)))
+            score = normalized(total, tokens, decoding.length_penalty)
+            translations.append(
+                Translation(text, total, tokens, score, [each for part in parts for each in part.parts])
+            )
     translations.sort(key=lambda translation: -translation.score)
     if decoding.temperature and translations[0].text:
         return translations

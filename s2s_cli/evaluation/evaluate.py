@@ -26,8 +26,8 @@ def translate_test_set(
         raise UserError(f"--output {output} would overwrite the text being scored. Name another file.")
 
     results = []
-    for name, translator in [(name, Translator.load(members, runtime)) for name, members in systems]:
-        results.append((name, translator.translate(test.sources, decoding)))
+    for name, translator in [(name, Translator.load(members, **runtime)) for name, members in systems]:
+        results.append((name, [best.text for best, *_ in translator.stream(test.sources, decoding)]))
         translator.report()
     if output:
         write_atomically(output, "".join(line + "\n" for line in results[-1][1]))

@@ -35,6 +35,12 @@ class Scores:
     ter: float | None = None
 
 
+class LengthGroup(NamedTuple):
+    shortest: int  # source, in characters
+    longest: int
+    bleu: float
+
+
 class Estimate(NamedTuple):
     score: float
     interval: float  # half the width of the 95% confidence interval
@@ -95,6 +101,16 @@ class Scorer:
                 p_value = result.p_value and (1.0 if result.score == column[0].score else result.p_value)
                 row[key] = Estimate(result.score, float(result.ci or 0), p_value)
         return rows
+
+    def by_length(self, sources: Sequence[str], hypotheses: Sequence[str], groups: int = 5) -> list[LengthGroup]:
+        """BLEU in groups of equally many sentences, from the shortest sources to the longest."""
+        order, results = sorted(range(len(sources)), key=lambda row: len(sources[row])), []
+        for group in range(groups):
+            if rows := order[len(order) * group // groups : len(order) * (group + 1) // groups]:
+                references = [[lines[row] or "" for row in rows] for lines in self._references]
+                bleu = Scorer(references, self._tokenize).bleu([hypotheses[row] for row in rows])
+                results.append(LengthGroup(len(sources[rows[0]]), len(sources[rows[-1]]), bleu))
+        return results
 
     def signatures(self) -> dict[str, str]:
         return {key: str(metric.get_signature()) for key, metric in self._metrics.items()}

@@ -10,6 +10,8 @@ from s2s_cli.errors import UserError
 
 log = logging.getLogger(__name__)
 
+Location = str | os.PathLike[str]
+
 RUNS_FOLDER = Path("runs")
 RECORD_FILE = "s2s-run.json"
 MODEL_FOLDER = "model"
@@ -17,12 +19,14 @@ DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 
 
-def find_models(given: Sequence[Path] | None) -> list[Path]:
+def find_models(given: Location | Sequence[Location] | None) -> list[Path]:
     """The model folder in or at each path given, else `$S2S_MODEL`'s, else that of the latest run under ./runs."""
+    if isinstance(given, str | os.PathLike):
+        given = [given]
     if not given:
         given = [Path(os.environ.get("S2S_MODEL") or _latest_run())]
         log.info(f"Using the model in {given[0]}")
-    return [_model_folder(path) for path in given]
+    return [_model_folder(Path(path)) for path in given]
 
 
 def _model_folder(given: Path) -> Path:

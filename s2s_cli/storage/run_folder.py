@@ -41,6 +41,7 @@ class RunFolder:
         self.checkpoints = path / "checkpoints"
         self.config = path / "config.yaml"
         self.log = path / "log.jsonl"
+        self.initial_weights = self.checkpoints / "initial.safetensors"  # a copy of those that it fine-tunes
         self.cache = path / "cache"
         self.dropped = path / "data" / "dropped.jsonl"
 

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 
-# Tabs, line breaks of every kind, other control characters and noncharacters. No-break and ideographic
-# spaces are punctuation in French and Chinese, so they stay.
-SPACES = re.compile("[\x00-\x20\x7f-\x9f\u2028\u2029\ufdd0-\ufdef]+")
+# Tabs, line breaks of every kind, other control characters, noncharacters and halves of surrogate pairs.
+# No-break and ideographic spaces are punctuation in French and Chinese, so they stay.
+SPACES = re.compile("[\x00-\x20\x7f-\x9f\u2028\u2029\ud800-\udfff\ufdd0-\ufdef]+")
 
 
 def normalize(sentence: str) -> str:

@@ -81,7 +81,9 @@ def _build(side: str, config: VocabularyConfig, sentences: Sequence[str]) -> Tok
             sentences = random.Random(0).sample(sentences, len(sentences) * SAMPLE_BYTES // size_in_bytes)
         # It grows as distinct words do, with the root of the text. A little Chinese is thus left as characters.
         fitting = min(MAX_SUBWORDS, round(2.3 * size_in_bytes**0.5))
-        tokenizer = _learn_subwords(kind, sentences, alphabet, size or max(smallest, fitting))
+        # But its characters must not leave the other language of a joint vocabulary without subwords.
+        least = smallest + (fitting // 2 if side == "joint" else 0)
+        tokenizer = _learn_subwords(kind, sentences, alphabet, size or max(least, fitting))
     if size is not None and len(tokenizer) < size:
         log.info(f"The {side} vocabulary shrinks from {size} to {len(tokenizer)}: the text has no more tokens.")
     return tokenizer

@@ -1,8 +1,8 @@
 """Tells what became of the data: in a few lines before training, at length for `s2s inspect`, and pair by pair."""
 
+import io
 import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from s2s_cli.cores import allowed_cores
 from s2s_cli.corpus.download import shown
 from s2s_cli.corpus.rows import FAULTS, Row, shown_pair
 from s2s_cli.corpus.splits import load_splits
-from s2s_cli.storage.atomic import replacing
 from s2s_cli.training.preparation import Facts, prepare
 
 EXAMPLES = 3  # of each fault
@@ -32,15 +31,13 @@ def summary(facts: Facts) -> Iterator[str]:
             yield f"{shared:,} of {len(facts.held_out[name]):,} {title} sources also occur in training."
 
 
-def save_dropped(path: Path, rows: Sequence[Row], data: DataConfig) -> None:
+def dropped_lines(rows: Sequence[Row], data: DataConfig) -> bytes:
     """As JSON Lines, which no spreadsheet takes for formulas."""
-    names = _names(data)
-    with replacing(path) as file:
-        for row in rows:
-            fields = {"reason": row.fault, "file": names[row.corpus], "line": row.line}
-            file.write(
-                f"{json.dumps(fields | {'source': row.source, 'target': row.target}, ensure_ascii=False)}\n".encode()
-            )
+    names, lines = _names(data), io.BytesIO()
+    for source, target, line, fault, corpus in rows:
+        fields = {"reason": fault, "file": names[corpus], "line": line, "source": source, "target": target}
+        lines.write(f"{json.dumps(fields, ensure_ascii=False)}\n".encode())
+    return lines.getvalue()
 
 
 def inspect(config: Config) -> Iterator[str]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from importlib import import_module
 
 from s2s_cli.config.schema import Config, TrainingConfig
 from s2s_cli.errors import UserError
@@ -24,6 +25,7 @@ def train_on_this_machine(plan: Plan, run: RunFolder, started: float) -> int | N
     share_of_hardware(plan.config.training, Ranks(size - 1, size, size - 1, size))  # refuses too few GPUs
     ranks = Ranks(0, size, 0, size)
     with Helpers(size) as helpers:
+        import_module("torch._dynamo")  # optimisers do, which takes a second that is free while the helpers start
         job, record = _set_up(plan, run, ranks)
         with ranks.joined(job.hardware(ranks).device, helpers.start(job)):
             return _lead(job, record, ranks, started)

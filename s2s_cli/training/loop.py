@@ -5,6 +5,7 @@ import time
 from functools import lru_cache
 from itertools import compress
 
+import safetensors.torch
 import torch
 from torch import Tensor
 
@@ -47,7 +48,9 @@ class Trainer:
         tune_memory()
         torch.manual_seed(self.config.seed)
         self.model = build_model(config.model, folder.tokenizers)
-        if config.model.init == "scaled":
+        if self.config.init_from:
+            self.model.load_state_dict(safetensors.torch.load_file(run.initial_weights))
+        elif config.model.init == "scaled":
             self.model.start_from_frequencies(torch.from_numpy(data.train.target_counts(len(folder.tokenizers.target))))
             if self.config.optimizer == "muon":
                 silence_sublayers(self.model)
@@ -55,7 +58,7 @@ class Trainer:
         self.gradients = Gradients(self.model, self.config, hardware, ranks)
         self.optimizer = Optimizer(self.model, self.config, hardware.dtype, ranks)
         self.validator = Validator(self.model, folder, data, hardware, ranks)
-        self.reporter = Reporter(run.log if ranks.leads else None)
+        self.reporter = Reporter(run.log if ranks.leads else None, self.config.tensorboard)
         self.progress = Progress()
         self._epoch = lru_cache(maxsize=1)(self._plan_epoch)
         self._unchecked: list[tuple[Tensor, int]] = []  # each update's loss on this rank, and its tokens on all

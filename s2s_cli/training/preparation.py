@@ -16,11 +16,11 @@ from s2s_cli.corpus.splits import Splits
 from s2s_cli.decoding.translator import LENGTH_ALLOWANCE
 from s2s_cli.errors import UserError
 from s2s_cli.text.drills import make_drills
-from s2s_cli.text.masking import mask_pair
+from s2s_cli.text.masking import SLOTS, mask_pair
 from s2s_cli.text.protection import Protection, learn_exceptions
 from s2s_cli.text.spacing import find_lone_marks
 from s2s_cli.text.spans import find_spans
-from s2s_cli.text.tokenizer import Tokenizers
+from s2s_cli.text.tokenizer import UNK, Tokenizers
 from s2s_cli.text.vocabulary import build_tokenizers
 from s2s_cli.training.batches import Corpus, Sequences
 
@@ -84,7 +84,11 @@ class Lessons:
 def prepare(config: Config, splits: Splits, tokenizers: Tokenizers | None, threads: int) -> tuple[Prepared, list[Row]]:
     """The data, with these tokenizers or new ones, and the rows that were dropped."""
     rows, max_length = splits.train, config.data.max_length
-    lessons = Lessons.of(rows, config.data.protect)
+    # A model that is fine-tuned may be from before there were marks.
+    has_marks = (
+        not config.training.init_from or not tokenizers or UNK not in tokenizers.target.encode([SLOTS[0]])[0][-1:]
+    )
+    lessons = Lessons.of(rows, config.data.protect and has_marks)
     tokenizers = tokenizers or build_tokenizers(config.tokenizer, lessons.sources, lessons.targets, threads)
     weights = np.ones(len(lessons.sources), np.float32)
     weights[: len(rows)] = np.array([corpus.weight for corpus in config.data.train])[[row.corpus for row in rows]]

@@ -99,9 +99,10 @@ class Helpers:
 
     def __enter__(self) -> "Helpers":
         command = [sys.executable, "-P", "-m", "s2s_cli.training.helper"]
-        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        options: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        options["env"] = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # so that they import what we do
         # In a session of their own, Ctrl-C reaches them only through the leader.
-        self._processes = [subprocess.Popen(command, start_new_session=True, **pipes) for _ in range(1, self._size)]
+        self._processes = [subprocess.Popen(command, start_new_session=True, **options) for _ in range(1, self._size)]
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 
@@ -20,12 +20,17 @@ from s2s_cli.training.validation import Validation
 log = logging.getLogger(__name__)
 
 LINE_SECONDS = 10.0
+CURVES = {"loss", "bleu", "learning_rate", "tokens_per_second"}
 
 
 class Reporter:
-    def __init__(self, log_file: Path | None) -> None:
+    def __init__(self, log_file: Path | None, tensorboard: bool) -> None:
         """Without a file, as on all ranks but the first, there is no log and no bar."""
-        self._log_file = log_file
+        self._log_file, self._board = log_file, None
+        if log_file and tensorboard:
+            from torch.utils.tensorboard import SummaryWriter
+
+            self._board = SummaryWriter(log_file.with_name("tensorboard"))
         self._bar = rich.progress.Progress(
             rich.progress.BarColumn(bar_width=None),
             rich.progress.TextColumn("{task.description}", markup=False),
@@ -41,12 +46,15 @@ class Reporter:
     @contextmanager
     def live(self) -> Iterator[None]:
         self._start_window()
-        with self._bar:
+        with self._bar, self._board or nullcontext():
             yield
 
     def record(self, event: str, **fields: object) -> None:
         if not self._log_file:
             return
+        if self._board:
+            for name in CURVES & fields.keys():
+                self._board.add_scalar(f"{event}/{name}", fields[name], fields["step"])
         try:
             with self._log_file.open("a", encoding="utf-8") as file:
                 file.write(json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n")

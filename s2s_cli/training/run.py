@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from s2s_cli.allocator import release_memory
@@ -15,10 +16,12 @@ from s2s_cli.errors import UserError
 from s2s_cli.evaluation.metrics import Scorer, tokenizer_for
 from s2s_cli.storage.model_folder import load_tokenizers
 from s2s_cli.storage.run_folder import RunFolder
+from s2s_cli.text.tokenizer import Tokenizers
 from s2s_cli.training.cache import data_key, load_prepared
-from s2s_cli.training.inspection import summary
+from s2s_cli.training.inspection import dropped_lines, summary
+from s2s_cli.training.parent import Parent
 from s2s_cli.training.plan import Plan
-from s2s_cli.training.preparation import prepare
+from s2s_cli.training.preparation import Prepared, prepare
 from s2s_cli.training.schedule import Progress, spent
 
 log = logging.getLogger(__name__)
@@ -45,19 +48,22 @@ def train(config: Config, output: Path, *, restart: bool, started: float) -> int
 def _plan(config: Config, run: RunFolder, restart: bool) -> Plan | None:
     """What there is to do, if anything. Whatever the user may have to fix is tried here, before the run changes."""
     record = None if restart else run.record()
-    tokenizers = data = dropped = None
+    tokenizers = data = dropped = parent = None
     if record:
         _refuse_other_run(run, differences(config, record.given, record.settings))
         record, config = replace(record, demo=config.demo), resumed(config, record.settings)
         tokenizers = load_tokenizers(run.checkpoints, record.tokenizers)
+    elif config.training.init_from:
+        parent = Parent.of(config, run)
+        tokenizers = parent.folder.tokenizers
+    if config.training.tensorboard:
+        import_module("tensorboard")
     bleu_tokenizer = config.training.bleu_tokenizer or tokenizer_for(config.data.target_lang)
     Scorer([[""]], bleu_tokenizer)
 
     key = data_key(config.data)
-    if not tokenizers or not (data := load_prepared(run.cache, key, tokenizers)):
-        data, dropped = prepare(
-            config, load_splits(config.data), tokenizers, config.training.threads or allowed_cores()
-        )
+    if not (record and tokenizers) or not (data := load_prepared(run.cache, key, tokenizers)):
+        data, dropped = _prepare(config, tokenizers)
         release_memory()
     if record:
         changed = [name for name, now in data.facts.fingerprints.items() if now != record.fingerprints[name]]
@@ -67,7 +73,13 @@ def _plan(config: Config, run: RunFolder, restart: bool) -> Plan | None:
             log.info(f"{run.path} has finished. Raise the budget to train on, or pass --restart.")
             return None
     log.info("\n".join(summary(data.facts)))
-    return Plan(config, record, data, key, dropped, bleu_tokenizer)
+    return Plan(config, record, data, key, dropped, bleu_tokenizer, parent)
+
+
+def _prepare(config: Config, tokenizers: Tokenizers | None) -> tuple[Prepared, bytes]:
+    """No row outlives this: each would keep Python from giving back the memory around it."""
+    data, dropped = prepare(config, load_splits(config.data), tokenizers, config.training.threads or allowed_cores())
+    return data, dropped_lines(dropped, config.data)
 
 
 def _refuse_other_run(run: RunFolder, changes: Sequence[str]) -> None:

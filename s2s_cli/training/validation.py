@@ -16,7 +16,7 @@ from s2s_cli.training.preparation import Prepared
 from s2s_cli.training.ranks import Ranks
 
 SAMPLES = 3
-BATCH_TOKENS = 1024
+BATCH_TOKENS = 512
 # Validating a token costs at most about as much as training on this many. Saving counts as a few more tokens.
 RELATIVE_COST = 1.5
 SAVING_TOKENS = 3000

@@ -1,0 +1,1 @@
+"""`s2s report`: one self-contained page about runs."""

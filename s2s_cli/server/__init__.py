@@ -1,0 +1,1 @@
+"""`s2s serve`: translation over HTTP."""
