@@ -43,7 +43,7 @@ def score(run: Path, beam: int) -> dict[str, object]:
     sources, references, translations = read_aligned([*folder.held_out_files("test"), output])
     scorer = Scorer([references], ModelFolder.open(folder.model).description.bleu_tokenizer)
     groups = scorer.by_length(sources, translations, LENGTH_GROUPS)
-    by_length = {f"{shortest}-{longest}": round(bleu, 1) for shortest, longest, bleu in groups}
+    by_length = {f"{shortest}-{longest}": round(bleu, 1) for shortest, _, longest, bleu in groups}
     return {
         "bleu": round(scores["bleu"], 2),
         "chrf": round(scores["chrf"], 2),

@@ -20,7 +20,7 @@ from s2s_cli.lines import read_lines
 from s2s_cli.text.tokenizer import SPACE_MARK
 
 GOAL = 35
-FIRST_SECONDS, FIRST_EOLE_STEPS = 50, 1700
+FIRST_SECONDS, FIRST_EOLE_STEPS = 55, 1700
 EOLE_VOCABULARY = 4000
 
 Attempt = Callable[[int], tuple[float, float]]  # from a budget to the seconds taken and the BLEU reached
@@ -37,7 +37,10 @@ def eole(corpus: Corpus, folder: Path, steps: int) -> tuple[float, float]:
     """A small model with a shallow decoder, like the one that s2s chooses, and a schedule that fits the steps."""
     shape = {"architecture": "transformer", "hidden_size": 128, "heads": 4, "transformer_ff": 512}
     shape |= {"encoder": {"layers": 3}, "decoder": {"layers": 2}}
-    shape |= {"embeddings": {"word_vec_size": 128, "position_encoding_type": "Rotary"}}
+    shape |= {
+        "embeddings": {"word_vec_size": 128, "position_encoding_type": "Rotary"},
+        "rope_config": {"rotary_interleave": False},
+    }
     schedule = {"train_steps": steps, "warmup_steps": steps // 10, "decay_method": "cosine", "learning_rate": 0.004}
     trained = folder / f"eole-{time.time_ns()}"
     config = eole_config(shape, "mixed", folder, batch_size=1500, dropout=[0.0], model_path=str(trained), **schedule)

@@ -58,7 +58,7 @@ def test_whatever_a_model_writes_each_span_comes_back_as_often_as_it_went_in(par
         ("<p><i>A dog</i> runs.</p>", "[ A dog] runs.", "Es rennt[ ein Hund].", "<p>Es rennt <i>ein Hund</i>.</p>"),
         ("%s has %d", "1 has 2", "2 hat 1", "%s hat %d"),
         ("a <b>c</b> d", "a[ c] d", "x] y[ z", "x<b> y </b>z"),
-        ("Go to www.a.org now", "Go to 1 now", "Geh1s 1 2", "Geh www.a.org s"),
+        ("Go to www.a.org now", "Go to 1 now", "Geh1s 1 2.", "Geh www.a.org s."),
         ("A man plays with %s.", "A man plays with 1.", "Ein Mann spielt mit.", "Ein Mann spielt mit %s."),
         ("%s runs to <b>it</b>: %d", "1 runs to[ it]: 2", "rennt zu ihm:", "%s rennt zu <b>ihm</b>: %d"),
     ],

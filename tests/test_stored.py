@@ -33,6 +33,11 @@ def test_a_model_of_format_2_translates_and_keeps_its_lone_marks():
     assert ModelFolder.open(model).description.lone_marks == "."
 
 
+def test_a_model_of_format_3_translates_and_keeps_its_marks_and_exceptions():
+    model = shutil.copytree(ROOT / "tests/stored/format3/framework1/model", "model")
+    assert ok("translate", "--model", model, stdin="<say>%s一二\n").out == "two one %s\n"
+
+
 def test_a_stored_checkpoint_resumes_whole(run):
     before = safetensors.numpy.load_file(RunFolder(run).checkpoint_files()[0])
     settings = sets(f"model.type={run.name}", "training.steps=401")

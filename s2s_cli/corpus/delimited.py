@@ -32,9 +32,7 @@ def _read(file: File, request: Request, delimiters: str) -> Iterator[Row]:
     if sample and (hint := re.fullmatch(r"sep=([\t;|,])", sample[0])):  # Excel's
         delimiters, sample[0] = hint[1], ""
     csv.field_size_limit(MAX_LINE_CHARACTERS)
-    delimiter = (
-        max(delimiters, key=lambda delimiter: _regular_rows(sample, delimiter)) if delimiters[1:] else delimiters
-    )
+    delimiter = max(delimiters, key=lambda delimiter: _regular_rows(sample, delimiter))
     lines = chain(sample, lines)
     rows = _tab_rows(lines, sample) if delimiter == "\t" else _csv_rows(file, lines, delimiter)
     return read_table(Table(str(file), rows, delimited=True), request)
@@ -43,9 +41,8 @@ def _read(file: File, request: Request, delimiters: str) -> Iterator[Row]:
 def _regular_rows(lines: Sequence[str], delimiter: str) -> int:
     """How many rows a delimiter cuts into equally many cells."""
     cut = (line[: MAX_LINE_CHARACTERS // SAMPLE_ROWS].replace("\r", " ") for line in lines)
-    rows = list(
-        csv.reader(cut, delimiter=delimiter, quotechar=None if delimiter == "\t" else '"', skipinitialspace=True)
-    )
+    quote = None if delimiter == "\t" else '"'
+    rows = list(csv.reader(cut, delimiter=delimiter, quotechar=quote, skipinitialspace=True))
     width = usual_width(rows)
     return sum(len(cells) == width > 1 for cells in rows)
 

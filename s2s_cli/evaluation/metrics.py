@@ -37,6 +37,7 @@ class Scores:
 
 class LengthGroup(NamedTuple):
     shortest: int  # source, in characters
+    median: int
     longest: int
     bleu: float
 
@@ -109,7 +110,8 @@ class Scorer:
             if rows := order[len(order) * group // groups : len(order) * (group + 1) // groups]:
                 references = [[lines[row] or "" for row in rows] for lines in self._references]
                 bleu = Scorer(references, self._tokenize).bleu([hypotheses[row] for row in rows])
-                results.append(LengthGroup(len(sources[rows[0]]), len(sources[rows[-1]]), bleu))
+                shortest, median, longest = (len(sources[rows[place]]) for place in (0, len(rows) // 2, -1))
+                results.append(LengthGroup(shortest, median, longest, bleu))
         return results
 
     def signatures(self) -> dict[str, str]:

@@ -59,9 +59,7 @@ class Findings:
             description=translator.description,
             events=list(_records(run.log)),
             scores=scorer.scores(texts),
-            by_length=[
-                ((group.shortest + group.longest) // 2, group.bleu) for group in scorer.by_length(test.sources, texts)
-            ],
+            by_length=[(group.median, group.bleu) for group in scorer.by_length(test.sources, texts)],
             best=sorted(examples, key=lambda each: (-round(each.chrf), -len(each.source)))[:EXAMPLES],
             worst=examples[:EXAMPLES],
             maps=_maps(translator, found),

@@ -5,8 +5,8 @@ of tags cling to a word from the left or the right, outside its space, so that t
 """
 
 import re
-from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from s2s_cli.text.spans import POSITIONAL, Span, find_spans
 
 SLOTS, OPENING, CLOSING = "\ufdd2\ufdd3\ufdd4\ufdd5", "\ufdd6\ufdd7", "\ufdd8\ufdd9"  # each kind is used in turn
 MARK = re.compile(f"[{SLOTS}{OPENING}{CLOSING}]")
+SPACED_MARK = re.compile(f" ?[{SLOTS}]|[{OPENING}{CLOSING}]")
 SPACE_THEN_OPENING, OPENING_THEN_SPACE = re.compile(f"( )([{OPENING}]+)"), re.compile(f"([{OPENING}]+)( )")
 WORDS, LETTER, NO_SPACE_NEEDED = re.compile(WORD), re.compile(SPACED_LETTER), re.compile(f"[ {UNSPACED}]|$")
 
@@ -32,14 +33,14 @@ class Masked(NamedTuple):
     def restore(self, translation: str) -> str:
         """The translation with each span exactly once, whatever the model did with the marks."""
         if not (self.spans or self.before or self.after):
-            return MARK.sub("", translation)
+            return SPACED_MARK.sub("", translation)
         marks, waiting = list(MARK.finditer(self.text)), defaultdict[str, deque[int]](deque)
         for number, mark in enumerate(marks):
             waiting[mark[0]].append(number)
             if translation.count(mark[0]) < len(waiting[mark[0]]):
                 translation = _with_mark(translation, mark)
-        translation = OPENING_THEN_SPACE.sub(r"\2\1", translation)
-        translation = MARK.sub(_surplus_remover({mark: len(own) for mark, own in waiting.items()}), translation).strip()
+        translation = _without_surplus(translation, Counter(mark[0] for mark in marks))
+        translation = OPENING_THEN_SPACE.sub(r"\2\1", translation).strip()
         order = iter(_valid_order([waiting[mark].popleft() for mark in MARK.findall(translation)], self.spans))
 
         def span_for(mark: re.Match[str]) -> str:
@@ -132,12 +133,12 @@ def _with_mark(translation: str, mark: re.Match[str]) -> str:
     return translation[:at] + space + mark[0] + translation[at:]
 
 
-def _surplus_remover(allowed: dict[str, int]) -> Callable[[re.Match[str]], str]:
-    def keep_if_allowed(mark: re.Match[str]) -> str:
-        allowed[mark[0]] = allowed.get(mark[0], 0) - 1
-        return mark[0] if allowed[mark[0]] >= 0 else ""
+def _without_surplus(translation: str, allowed: Counter[str]) -> str:
+    def if_allowed(mark: re.Match[str]) -> str:
+        allowed[mark[0][-1]] -= 1
+        return mark[0] if allowed[mark[0][-1]] >= 0 else ""
 
-    return keep_if_allowed
+    return SPACED_MARK.sub(if_allowed, translation)
 
 
 def _valid_order(order: list[int], spans: Sequence[Span]) -> list[int]:

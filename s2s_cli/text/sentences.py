@@ -24,10 +24,11 @@ def split_sentences(line: str, language: str, spans: list[Span]) -> list[str]:
     cuts = [cut for cut in cuts if not NO_END.match(text, cut - 1)]
     tags = [span for span in spans if span.kind == "tag"]
     cuts += [tag.end if tag.closes else tag.start for tag in tags if STARTS_BLOCK.match(tag.text)]
-    opening, kept = {tag.end: tag.start for tag in tags if not tag.closes}, [0]
-    for cut, following in pairwise([*sorted(cuts), len(line)]):
-        while cut in opening:
-            cut = opening[cut]
+    before_opening, kept = dict[int, int](), [0]  # opening tags go with what follows them
+    for tag in tags:
+        if not tag.closes:
+            before_opening[tag.end] = before_opening.get(tag.start, tag.start)
+    for cut, following in pairwise([*sorted({before_opening.get(cut, cut) for cut in cuts}), len(line)]):
         if LETTER.search(text, cut, following) and LETTER.search(text, kept[-1], cut):
             kept.append(cut)
     return [line[start:end].strip() for start, end in pairwise([*kept, len(line)])]

@@ -11,8 +11,8 @@ from importlib import import_module
 from s2s_cli.config.schema import Config, TrainingConfig
 from s2s_cli.errors import UserError
 from s2s_cli.storage.run_folder import Record, RunFolder
+from s2s_cli.training.announcement import announce
 from s2s_cli.training.job import Job, follow, share_of_hardware
-from s2s_cli.training.loop import Trainer
 from s2s_cli.training.plan import Plan
 from s2s_cli.training.ranks import Helpers, Ranks
 from s2s_cli.training.schedule import spent
@@ -64,7 +64,7 @@ def _set_up(plan: Plan, run: RunFolder, ranks: Ranks) -> tuple[Job, Record]:
 def _lead(job: Job, record: Record, ranks: Ranks, started: float) -> int | None:
     trainer, config = job.trainer(ranks), job.config.training
     progress, run = trainer.progress, trainer.run
-    _announce(job.config, trainer, ranks)
+    announce(job.config, trainer)
     if signal := trainer.train(started):
         log.info(f"Stopped at step {progress.step:,} and saved in {run.path}. The same command resumes.")
         return signal
@@ -73,26 +73,3 @@ def _lead(job: Job, record: Record, ranks: Ranks, started: float) -> int | None:
     run.save_record(replace(record, finished_at=time.time(), progress=asdict(progress)))
     log.info(f"Finished. The best model (step {progress.best_step:,}, BLEU {progress.best_bleu:.2f}) is in {run.model}")
     return None
-
-
-def _announce(config: Config, trainer: Trainer, ranks: Ranks) -> None:
-    model, training, facts = config.model, config.training, trainer.data.facts
-    source, target = tokenizers = trainer.data.tokenizers
-    sides = f"{len(source):,} source ({source.kind}) and {len(target):,} target ({target.kind}) tokens"
-    log.info(f"Vocabulary: {f'{len(source):,} joint tokens ({source.kind})' if tokenizers.joint else sides}.")
-    if model.type == "transformer":
-        shape = f"{model.layers}+{model.decoder_layers} layers of {model.hidden_size}, {model.heads} heads"
-    else:
-        shape = f"{model.layers} x {model.hidden_size} {model.cell}, embeddings {model.embedding_size}"
-    parameters = sum(parameter.numel() for parameter in trainer.model.parameters())
-    log.info(
-        f"Model: {model.type}, {shape}, dropout {model.dropout}, word dropout {model.word_dropout}; "
-        f"{parameters:,} parameters."
-    )
-    batch = f"{training.batch_tokens} tokens" if training.batch_tokens else f"{training.batch_sentences} pairs"
-    where = f"{ranks.size} processes, each with {trainer.hardware}" if ranks.size > 1 else str(trainer.hardware)
-    log.info(f"Training: {training.optimizer} at {training.learning_rate}, batches of {batch}, on {where}.")
-    step = trainer.progress.step
-    trainer.reporter.record(
-        "start", step=step, pairs=facts.pairs, dropped=facts.dropped, parameters=parameters, hardware=where
-    )

@@ -2,9 +2,9 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from s2s_cli.training.batches import Corpus, Sequences
 
 MAX_VALIDATION_PAIRS = 2000
 SAMPLE_PAIRS = 50_000  # from which a corpus's habits are learnt
+SAMPLE_CHARACTERS = 5000  # the most in such a pair
 CHUNK_PAIRS = 10_000  # that are Python lists of ids at one time
 LEAST_MAX_LENGTH = 50  # tokens that a model is trusted with, however short its corpus's sentences
 
@@ -62,33 +63,29 @@ class Lessons:
 
     @classmethod
     def of(cls, rows: Sequence[Row], protect: bool) -> "Lessons":
-        lessons = cls(None, [row.source for row in rows], [row.target for row in rows])
         if not protect:
-            return lessons
-        sample = [row[:2] for row in random.Random(0).sample(rows, min(len(rows), SAMPLE_PAIRS))]
-        lessons = replace(lessons, exceptions=learn_exceptions(sample)).masked(lessons.sources, lessons.targets)
-        for source, target in make_drills([pair for pair in sample if not find_spans(pair[0])], len(rows)):
+            return cls.masked(rows, None)
+        drawn = random.Random(0).sample(rows, min(len(rows), SAMPLE_PAIRS))
+        sample = [row[:2] for row in drawn if len(row.source) + len(row.target) <= SAMPLE_CHARACTERS]
+        drills = make_drills([pair for pair in sample if not find_spans(pair[0])], len(rows))
+        return cls.masked(chain(rows, map(Pair._make, drills)), learn_exceptions(sample))
+
+    @classmethod
+    def masked(cls, pairs: Iterable[Row | Pair], exceptions: list[str] | None) -> "Lessons":
+        lessons, protection = cls(exceptions, [], []), Protection(exceptions)
+        for pair in pairs:
+            spans = protection.spans(pair.source)
+            source, target = mask_pair(pair.source, pair.target, spans) if spans else pair[:2]
             lessons.sources.append(source)
             lessons.targets.append(target)
         return lessons
-
-    def masked(self, sources: list[str], targets: list[str]) -> "Lessons":
-        """Of these sentences, which are changed in place."""
-        protection = Protection(self.exceptions)
-        for place, source in enumerate(sources):
-            if spans := protection.spans(source):
-                sources[place], targets[place] = mask_pair(source, targets[place], spans)
-        return Lessons(self.exceptions, sources, targets)
 
 
 def prepare(config: Config, splits: Splits, tokenizers: Tokenizers | None, threads: int) -> tuple[Prepared, list[Row]]:
     """The data, with these tokenizers or new ones, and the rows that were dropped."""
     rows, max_length = splits.train, config.data.max_length
-    # A model that is fine-tuned may be from before there were marks.
-    has_marks = (
-        not config.training.init_from or not tokenizers or UNK not in tokenizers.target.encode([SLOTS[0]])[0][-1:]
-    )
-    lessons = Lessons.of(rows, config.data.protect and has_marks)
+    inherits_no_marks = config.training.init_from and tokenizers and tokenizers.target.encode([SLOTS[0]])[0][-1] == UNK
+    lessons = Lessons.of(rows, config.data.protect and not inherits_no_marks)
     tokenizers = tokenizers or build_tokenizers(config.tokenizer, lessons.sources, lessons.targets, threads)
     weights = np.ones(len(lessons.sources), np.float32)
     weights[: len(rows)] = np.array([corpus.weight for corpus in config.data.train])[[row.corpus for row in rows]]
@@ -99,7 +96,7 @@ def prepare(config: Config, splits: Splits, tokenizers: Tokenizers | None, threa
     candidates: Sequence[Pair] = splits.valid
     if len(candidates) > MAX_VALIDATION_PAIRS:
         candidates = random.Random(0).sample(candidates, MAX_VALIDATION_PAIRS)
-    held_out = lessons.masked([pair.source for pair in candidates], [pair.target for pair in candidates])
+    held_out = Lessons.masked(candidates, lessons.exceptions)
     valid, usable = _encode(
         held_out, np.ones(len(candidates), np.float32), tokenizers, max_length, threads, "data.valid"
     )
@@ -137,9 +134,8 @@ def _encode(
         )
         for tokenizer, sentences in zip(tokenizers, (text.sources, text.targets), strict=True)
     )
-    fits = (np.minimum(sources.lengths, targets.lengths) > 0) & (
-        np.maximum(sources.lengths, targets.lengths) <= max_length
-    )
+    lengths = np.stack([sources.lengths, targets.lengths])
+    fits = (lengths.min(0) > 0) & (lengths.max(0) <= max_length)
     if not fits.any():
         raise UserError(
             f"{key} has no pair with 1 to {max_length} tokens on each side. Check its files, or raise data.max_length."
