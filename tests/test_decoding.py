@@ -1,5 +1,7 @@
 """The translator, and the export."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -107,3 +109,10 @@ def test_the_exported_graphs_agree_with_the_torch_module(architecture, cell, tmp
     assert together == pytest.approx(force(reference, SOURCES, targets), rel=0.05)
     alone = [force(int8, [source], [target])[0] for source, target in zip(SOURCES, targets, strict=True)]
     assert together == pytest.approx(alone, abs=1e-4)
+
+
+def test_short_lines_make_no_huge_batches(translator_with):
+    translator = translator_with({END: 100})
+    with mock.patch.object(translator._engine, "start", wraps=translator._engine.start) as start:
+        translator.translate(["a"] * 1000)
+    assert max(len(call.args[0]) for call in start.call_args_list) == 4096 // 12

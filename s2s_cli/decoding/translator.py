@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 MAX_HYPOTHESES = 1000
 HYPOTHESES_AT_ONCE = 10_000
 MAX_SCORED_TOKENS = 2000
+LEAST_SIZE = 12  # tokens that a sentence counts as in a batch: its logits and cache take room however short it is
 LENGTH_ALLOWANCE = 10  # tokens that any translation may have beyond the model's length ratio
 
 T = TypeVar("T")
@@ -184,7 +185,7 @@ class Translator:
                 sampler=sampler,
             )
 
-        sizes = [len(ids) * beam for ids in sources]
+        sizes = [len(ids) and max(len(ids), LEAST_SIZE) * beam for ids in sources]
         found = self._in_batches(search_rows, sizes)
         capped = [size if size and len(found[row][0].tokens) == limits[row] else 0 for row, size in enumerate(sizes)]
         again = self._in_batches(lambda rows: search_rows(rows, block_repeats=True), capped)

@@ -1,34 +1,36 @@
 """Takes a planned training through its ranks: those that we start on this machine, or those of torchrun."""
 
 import logging
-import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from importlib import import_module
 
-from s2s_cli.config.schema import Config, TrainingConfig
+from s2s_cli.config.schema import Config
 from s2s_cli.errors import UserError
 from s2s_cli.storage.run_folder import Record, RunFolder
 from s2s_cli.training.announcement import announce
+from s2s_cli.training.helpers import Helpers, local_ranks
 from s2s_cli.training.job import Job, follow, share_of_hardware
 from s2s_cli.training.plan import Plan
-from s2s_cli.training.ranks import Helpers, Ranks
+from s2s_cli.training.ranks import Ranks
 from s2s_cli.training.schedule import spent
 
 log = logging.getLogger(__name__)
 
 
-def train_on_this_machine(plan: Plan, run: RunFolder, started: float) -> int | None:
-    size = plan.config.training.devices or _usual_size(plan.config.training)
-    share_of_hardware(plan.config.training, Ranks(size - 1, size, size - 1, size))  # refuses too few GPUs
-    ranks = Ranks(0, size, 0, size)
-    with Helpers(size) as helpers:
-        import_module("torch._dynamo")  # optimisers do, which takes a second that is free while the helpers start
-        job, record = _set_up(plan, run, ranks)
-        with ranks.joined(job.hardware(ranks).device, helpers.start(job)):
-            return _lead(job, record, ranks, started)
+def train_on_this_machine(plan: Plan, run: RunFolder, helpers: Helpers, started: float) -> int | None:
+    config = plan.config.training
+    whole = share_of_hardware(config, Ranks())
+    size = local_ranks(config, whole.device.type == "cpu", whole.threads)
+    leader, *others = everyone = [Ranks(rank, size, rank, size) for rank in range(size)]
+    share_of_hardware(config, everyone[-1])  # refuses too few GPUs
+    helpers.resize(len(others))
+    import_module("torch._dynamo")  # optimisers do, which takes a second that is free while the helpers start
+    job, record = _set_up(plan, run, leader)
+    with leader.joined(job.hardware(leader).device, helpers.start(job, others)):
+        return _lead(job, record, leader, started)
 
 
 def train_under_torchrun(config: Config, run: RunFolder, plan: Callable[[], Plan | None], started: float) -> int | None:
@@ -48,11 +50,6 @@ def train_under_torchrun(config: Config, run: RunFolder, plan: Callable[[], Plan
         finally:  # the others wait for a job, or to hear that there is none
             ranks.gather(job)
         return _lead(job, record, ranks, started) if job else None
-
-
-def _usual_size(config: TrainingConfig) -> int:
-    whole = share_of_hardware(config, Ranks())
-    return 2 if sys.platform == "linux" and whole.device.type == "cpu" and whole.threads % 2 == 0 else 1
 
 
 def _set_up(plan: Plan, run: RunFolder, ranks: Ranks) -> tuple[Job, Record]:

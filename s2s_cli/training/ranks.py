@@ -4,28 +4,25 @@ Even on one CPU two processes beat two threads, which hand Python's lock back an
 """
 
 import os
-import pickle
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import IO, Any, TypeVar, cast
+from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from s2s_cli.errors import UserError
+from s2s_cli.training.helpers import LOST
 
 T = TypeVar("T")
 
 # Processes that we start see at once when another ends, and may be suspended for any time.
 LOCAL_PATIENCE, TORCHRUN_PATIENCE = timedelta(days=20), timedelta(hours=2)
-LOST = "Another process of this training has ended. What was saved is intact, and the same command resumes."
 
 
 @dataclass(frozen=True)
@@ -89,38 +86,3 @@ class Ranks:
             raise
         finally:
             dist.destroy_process_group()
-
-
-class Helpers:
-    """The other ranks on this machine. They import torch while the leader gets ready, and end when it does."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._stack = size, ExitStack()
-
-    def __enter__(self) -> "Helpers":
-        command = [sys.executable, "-P", "-m", "s2s_cli.training.helper"]
-        options: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        options["env"] = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # so that they import what we do
-        # In a session of their own, Ctrl-C reaches them only through the leader.
-        self._processes = [subprocess.Popen(command, start_new_session=True, **options) for _ in range(1, self._size)]
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for process in self._processes:
-            process.kill()
-            with suppress(BrokenPipeError), process:
-                pass
-        self._stack.close()
-
-    def start(self, job: object) -> Path | None:
-        """Hand out the job and wait until all have taken it. Returns the file to meet through."""
-        if not self._processes:
-            return None
-        meeting = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="s2s-")), "meeting")
-        with suppress(BrokenPipeError):
-            for rank, process in enumerate(self._processes, 1):
-                pickle.dump((job, Ranks(rank, self._size, rank, self._size), meeting), cast(IO[bytes], process.stdin))
-                cast(IO[bytes], process.stdin).flush()
-        if not all(cast(IO[bytes], process.stdout).readline() for process in self._processes):
-            raise UserError(f"{LOST} With --devices 1 it needs no other.")
-        return meeting

@@ -18,6 +18,7 @@ from s2s_cli.storage.model_folder import load_tokenizers
 from s2s_cli.storage.run_folder import RunFolder
 from s2s_cli.text.tokenizer import Tokenizers
 from s2s_cli.training.cache import data_key, load_prepared
+from s2s_cli.training.helpers import Helpers, local_ranks
 from s2s_cli.training.inspection import dropped_lines, summary
 from s2s_cli.training.parent import Parent
 from s2s_cli.training.plan import Plan
@@ -38,11 +39,15 @@ def train(config: Config, output: Path, *, restart: bool, started: float) -> int
 
         return train_under_torchrun(config, run, lambda: _plan(config, run, restart), started)
     with run.locked():
-        if plan := _plan(config, run, restart):
+        if not (plan := _plan(config, run, restart)):
+            return None
+        # Only torch can tell whether there is a GPU. Meanwhile the one helper that a CPU may need can start.
+        settings = config.training
+        expected = local_ranks(settings, "cuda" not in settings.device, settings.threads or allowed_cores())
+        with Helpers(min(1, expected - 1)) as helpers:
             from s2s_cli.training.launch import train_on_this_machine
 
-            return train_on_this_machine(plan, run, started)
-    return None
+            return train_on_this_machine(plan, run, helpers, started)
 
 
 def _plan(config: Config, run: RunFolder, restart: bool) -> Plan | None:
