@@ -1,6 +1,6 @@
 """The processes that share a training. All run the same loop on parts of each batch; the first alone writes.
 
-Even on one CPU two processes beat two threads, which hand Python's lock back and forth at every small operation.
+They serve a CPU too: a step is thousands of small operations, which gain little from being spread over threads.
 """
 
 import os
