@@ -103,6 +103,11 @@ def test_the_exported_graphs_agree_with_the_torch_module(architecture, cell, tmp
         for source, together in zip(SOURCES, search(onnx, SOURCES, [8] * 4, beam=beam), strict=True):
             (alone,) = search(reference, [source], [8], beam=beam)
             assert [each.tokens for each in together] == [each.tokens for each in alone]
+    for (scored,), (unscored,) in zip(
+        *(search(onnx, SOURCES, [8] * 4, scored=each) for each in (True, False)), strict=True
+    ):
+        assert unscored.tokens == scored.tokens
+        assert np.isnan([unscored.score, unscored.log_probability]).all()
 
     int8, targets = OnnxEngine(folder, "int8", workers=1), [[5, 6, 7, 8], [9], [4, 4], [6, 5, 4]]
     together = force(int8, SOURCES, targets)

@@ -120,12 +120,12 @@ def test_waiting_requests_make_one_batch_for_each_model_until_there_are_too_many
     batches, release = [], threading.Event()
 
     def translator(source):
-        def stream(lines, decoding):
+        def texts(lines, decoding):
             release.wait()
             batches.append(list(lines))
-            return iter([SimpleNamespace(text=source + line)] for line in batches[-1])
+            return [source + line for line in batches[-1]]
 
-        return SimpleNamespace(description=SimpleNamespace(source_lang=source, target_lang="en"), stream=stream)
+        return SimpleNamespace(description=SimpleNamespace(source_lang=source, target_lang="en"), texts=texts)
 
     async def run():
         batcher = Batcher([translator("a"), translator("b")], Decoding(), workers=1)

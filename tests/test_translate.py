@@ -90,20 +90,20 @@ def test_a_model_folder_holds_no_local_path(trained):
         assert not any(part.encode() in content for part in (str(trained.parent), str(ROOT), "site-packages"))
 
 
-@pytest.mark.parametrize("name", ["model.json", "target.spm", "weights.safetensors", "decoder.int8.v2.onnx"])
+@pytest.mark.parametrize("name", ["model.json", "target.spm", "weights.safetensors", "decoder.int8.v3.onnx"])
 def test_a_truncated_file_is_refused_by_name(model, name):
     content = (model / name).read_bytes()
     (model / name).write_bytes(content[: len(content) // 2])
     assert name in refused("translate", "--model", model)
 
 
-@pytest.mark.parametrize("name", ["target.spm", "weights.safetensors", "encoder.int8.v2.onnx"])
+@pytest.mark.parametrize("name", ["target.spm", "weights.safetensors", "encoder.int8.v3.onnx"])
 def test_another_runs_file_is_refused_by_name(model, name, stored):
     shutil.copy(stored / "framework1/model" / name, model)
     assert name in refused("translate", "--model", model)
 
 
-@pytest.mark.parametrize("name", ["model.json", "target.spm", "weights.safetensors", "encoder.int8.v2.onnx"])
+@pytest.mark.parametrize("name", ["model.json", "target.spm", "weights.safetensors", "encoder.int8.v3.onnx"])
 def test_a_link_out_of_the_folder_is_not_followed(model, name):
     (model / name).symlink_to((model / name).rename("outside").resolve())
     assert f"{name} is no plain file inside" in refused("translate", "--model", model)
@@ -118,12 +118,12 @@ def test_a_description_cannot_name_a_file_outside_the_folder(model):
 @pytest.mark.parametrize("location", ["secret", "../secret", "../../secret", "{cwd}/secret"])
 def test_a_graph_cannot_take_a_tensor_from_a_file(stored, location):
     model = Path(shutil.copytree(stored / "framework1/model", "model"))
-    graph = onnx.load(model / "decoder.int8.v2.onnx", load_external_data=False)
+    graph = onnx.load(model / "decoder.int8.v3.onnx", load_external_data=False)
     bias = next(tensor for tensor in graph.graph.initializer if tensor.name == "model.output_bias")
     Path("secret").write_bytes(bytes(4 * bias.dims[0]))
     bias.external_data[0].value = location.format(cwd=Path.cwd())
-    (model / "decoder.int8.v2.onnx").write_bytes(graph.SerializeToString())
-    assert "decoder.int8.v2.onnx" in refused("translate", "--model", model, stdin="一")
+    (model / "decoder.int8.v3.onnx").write_bytes(graph.SerializeToString())
+    assert "decoder.int8.v3.onnx" in refused("translate", "--model", model, stdin="一")
 
 
 def test_a_model_whose_graphs_cannot_be_saved_translates(monkeypatch):

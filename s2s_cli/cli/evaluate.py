@@ -66,7 +66,7 @@ def command(
     from s2s_cli.corpus.rows import Request
     from s2s_cli.decoding.runtime import Runtime
     from s2s_cli.decoding.translator import Decoding
-    from s2s_cli.evaluation.evaluate import translate_test_set
+    from s2s_cli.evaluation.evaluate import System, translate_test_set
     from s2s_cli.evaluation.metrics import Scorer, tokenizer_for
     from s2s_cli.evaluation.references import TestSet
     from s2s_cli.evaluation.tables import results
@@ -97,7 +97,7 @@ def command(
                 "--hypothesis needs --reference and the target language as --lang (or --tokenize); "
                 "or --test with --source-lang and --lang."
             )
-        scorer, systems = Scorer(references, tokenize, more), list(zip(map(str, hypothesis), outputs, strict=True))
+        scorer, systems = Scorer(references, tokenize, more), list(map(System, map(str, hypothesis), outputs))
     elif bool(source) != bool(reference):
         raise UserError("Give --source and --reference together, or neither to score the run's own test set.")
     else:

@@ -57,7 +57,8 @@ def command(
         raise UserError("--temperature needs --sample.")
     if beam and n_best > beam:
         raise UserError(f"A beam of {beam} cannot give {n_best} translations. Raise --beam, or leave it out.")
-    decoding = Decoding(beam or n_best, length_penalty, (temperature or 1.0) if sample else None, seed, whole_lines)
+    plain, temperature = not (as_json or alignments or n_best > 1), (temperature or 1.0) if sample else None
+    decoding = Decoding(beam or n_best, length_penalty, temperature, seed, whole_lines, scored=not plain)
     if alignments and models and len(models) > 1:
         raise UserError("--alignments takes one --model.")
 
@@ -70,7 +71,6 @@ def command(
     stdin, done = cast(BufferedIOBase, sys.stdin.buffer), 0
     for lines in stream_lines(stdin, "standard input", encoding, limit=MAX_LINE_CHARACTERS):
         for line, best in zip(lines, translator.stream(lines, decoding, first_line=done), strict=True):
-            plain = not (as_json or align or n_best > 1)
             print(best[0].text if plain else json_line(line, best[:n_best], align(best[0]) if align else {}))
         sys.stdout.flush()
         done += len(lines)

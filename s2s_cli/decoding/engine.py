@@ -25,8 +25,11 @@ class Engine(Protocol[StateT]):
     def start(self, source: Ids) -> StateT:
         """Encode a padded batch [N, S], with one hypothesis for each sentence."""
 
-    def step(self, tokens: Ids, state: StateT) -> tuple[Floats, StateT]:
-        """Each hypothesis's log-probabilities of the token after `tokens`. The caller may write on them."""
+    def step(self, tokens: Ids, state: StateT, normalize: bool = True) -> tuple[Floats, StateT]:
+        """Each hypothesis's log-probabilities of the token after `tokens`. The caller may write on them.
+
+        Without `normalize`, each row may be off by a constant. That spares up to a quarter of a step.
+        """
 
     def select(self, state: StateT, hypotheses: Ids, sentences: Ids | None) -> StateT:
         """Keep these rows of the cache, and these of the memory (None for all). `state` may be used up."""
@@ -42,7 +45,7 @@ class Ensemble:
     def start(self, source: Ids) -> Sequence[Any]:
         return [engine.start(source) for engine in self._engines]
 
-    def step(self, tokens: Ids, state: Sequence[Any]) -> tuple[Floats, Sequence[Any]]:
+    def step(self, tokens: Ids, state: Sequence[Any], normalize: bool = True) -> tuple[Floats, Sequence[Any]]:
         steps = [engine.step(tokens, own) for engine, own in zip(self._engines, state, strict=True)]
         log_p = np.stack([log_p for log_p, _ in steps])
         peak = log_p.max(0)

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 
 from s2s_cli.config.schema import ModelConfig
 from s2s_cli.decoding.onnx_engine import placeholder
-from s2s_cli.decoding.operators import OPSET, AsOperators, recurrence
+from s2s_cli.decoding.operators import LOG_SOFTMAX_IF, OPSET, AsOperators, log_softmax_if, recurrence
 from s2s_cli.decoding.precisions import DOMAIN, PRODUCTS
-from s2s_cli.decoding.torch_engine import next_log_probabilities
+from s2s_cli.decoding.torch_engine import next_logits
 from s2s_cli.models import build_model
 from s2s_cli.models.base import Model, State
 from s2s_cli.models.cells import RecurrentLayer
@@ -43,19 +43,19 @@ def export_graphs(folder: ModelFolder) -> dict[str, bytes]:
         memory, cache = model.encode(source)
         return [*memory, *cache]
 
-    def step(tokens: Tensor, *tensors: Tensor) -> list[Tensor]:
+    def step(tokens: Tensor, normalize: Tensor, *tensors: Tensor) -> list[Tensor]:
         memories = len(state.memory)
-        log_p, after = next_log_probabilities(model, tokens, State(tensors[:memories], tensors[memories:]))
-        return [log_p, *after.cache]
+        logits, after = next_logits(model, tokens, State(tensors[:memories], tensors[memories:]))
+        return [logits, log_softmax_if(logits, normalize), *after.cache]
 
     tokens = torch.full((len(state.cache[0]),), END)
-    step_inputs = {"tokens": (tokens, [0])} | {
+    step_inputs = {"tokens": (tokens, [0]), "normalize": (torch.tensor(True), [])} | {
         name: (tensor, [axis for axis, size in enumerate(tensor.shape) if size != different.shape[axis]])
         for name, tensor, different in zip(names, state.memory + state.cache, other.memory + other.cache, strict=True)
     }
     graphs = (
         _export(model, encode, {"source": (source, [0, 1])}, names),
-        _export(model, step, step_inputs, ["log_probabilities", *(f"next_{name}" for name in caches)]),
+        _export(model, step, step_inputs, ["logits", "log_probabilities", *(f"next_{name}" for name in caches)]),
     )
     return {
         name: in_precision(graph, precision, folder.identity)
@@ -66,7 +66,7 @@ def export_graphs(folder: ModelFolder) -> dict[str, bytes]:
 
 def in_precision(graph: onnx.ModelProto, precision: str, identity: str) -> bytes:
     header = f'<domain: "{DOMAIN}", opset_import: ["": {OPSET}, "com.microsoft": 1, "{DOMAIN}": 1]>'
-    functions = [onnx.parser.parse_function(header + function) for function in PRODUCTS[precision]]
+    functions = [onnx.parser.parse_function(header + function) for function in [*PRODUCTS[precision], LOG_SOFTMAX_IF]]
     whole = onnx.helper.make_model(
         graph.graph, functions=functions, opset_imports=functions[0].opset_import, ir_version=graph.ir_version
     )

@@ -34,15 +34,15 @@ class OnnxEngine:
             _session(folder, name, graph, self._weights) for name, graph in _read_graphs(folder, precision).items()
         )
         self._state_names = [output.name for output in self._encoder.get_outputs()]
-        self._cache_names = [output.name.removeprefix("next_") for output in self._decoder.get_outputs()[1:]]
+        self._cache_names = [output.name.removeprefix("next_") for output in self._decoder.get_outputs()[2:]]
         self._memory_names = [name for name in self._state_names if name not in self._cache_names]
 
     def start(self, source: Ids) -> Tensors:
         return dict(zip(self._state_names, self._encoder.run(None, {"source": source}), strict=True))
 
-    def step(self, tokens: Ids, state: Tensors) -> tuple[Floats, Tensors]:
-        log_p, *cache = self._decoder.run(None, {"tokens": tokens, **state})
-        return log_p, state | dict(zip(self._cache_names, cache, strict=True))
+    def step(self, tokens: Ids, state: Tensors, normalize: bool = True) -> tuple[Floats, Tensors]:
+        logits, log_p, *cache = self._decoder.run(None, {"tokens": tokens, "normalize": np.array(normalize), **state})
+        return log_p if normalize else logits, state | dict(zip(self._cache_names, cache, strict=True))
 
     def select(self, state: Tensors, hypotheses: Ids, sentences: Ids | None) -> Tensors:
         memory = state if sentences is None else _rows(state, self._memory_names, sentences)

@@ -13,6 +13,12 @@ from s2s_cli.models.cells import CellState, ChoEncoder, Gru, Lstm, RecurrentLaye
 from s2s_cli.models.transformer import Rotation, dot_product_attention, rotate
 
 OPSET = 23
+LOG_SOFTMAX_IF = """LogSoftmaxIf (x, wanted) => (y) {
+    y = If (wanted) <
+        then_branch = then () => (float[] log_p) { log_p = LogSoftmax (x) },
+        else_branch = else () => (float[] nothing) { nothing = Constant <value = float[0, 0] {}> () }
+    >
+}"""
 
 
 class AsOperators(TorchFunctionMode):
@@ -70,6 +76,10 @@ def _attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | Non
 def _rotary_embedding(x: Tensor, rotation: Rotation) -> Tensor:
     cos, sin = (part.expand(x.shape[0], -1, -1) for part in rotation)
     return _node("RotaryEmbedding", [x, cos, sin], num_heads=x.shape[2] // (2 * cos.shape[2]))
+
+
+def log_softmax_if(logits: Tensor, wanted: Tensor) -> Tensor:
+    return _node(f"{DOMAIN}::LogSoftmaxIf", [logits, wanted])
 
 
 def _node(operator: str, inputs: Sequence[Tensor | None], width: int | None = None, **attributes: Any) -> Tensor:

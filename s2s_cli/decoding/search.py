@@ -35,17 +35,21 @@ def search(
     length_penalty: float = 1.0,
     block_repeats: bool = False,
     sampler: Sampler | None = None,
+    scored: bool = True,
 ) -> list[list[Hypothesis]]:
-    """Each sentence's `beam` best hypotheses, best first. One with as many tokens as its limit is made to end."""
+    """Each sentence's `beam` best hypotheses, best first. One with as many tokens as its limit is made to end.
+
+    A beam of one is faster if it need not be `scored`. Its scores are then NaN.
+    """
     finished: list[list[Hypothesis]] = [[] for _ in sources]
     to_beat = np.full(len(sources), -np.inf)  # the worst score of a sentence that has `beam` finished hypotheses
     active, caps, capped_positions = np.arange(len(sources)), np.array(limits), set(limits)
-    state = engine.start(pad(sources))
+    state, normalize = engine.start(pad(sources)), scored or beam > 1
     totals = np.zeros((len(sources), 1), np.float32)  # [sentences, hypotheses]; -inf marks an empty place
     history = np.full((len(sources), max(limits) + 2), START)  # a row for each hypothesis
 
     for position in range(max(limits) + 1):
-        log_p, state = engine.step(history[:, position].copy(), state)
+        log_p, state = engine.step(history[:, position].copy(), state, normalize)
         log_p[:, : END + (position == 0)] = -np.inf  # padding, <UNK> and <START>; and no translation is empty
         if position in capped_positions:
             log_p[np.repeat(caps[active] == position, totals.shape[1]), END + 1 :] = -np.inf
@@ -65,7 +69,7 @@ def search(
             total, sentence = totals.item(row), active[row // beam]
             totals.flat[row], best = -np.inf, finished[sentence]
             if total > -np.inf:
-                ids = history[row, 1 : position + 1].tolist()
+                ids, total = history[row, 1 : position + 1].tolist(), total if normalize else np.nan
                 best.append(Hypothesis(ids, total, normalized(total, position, length_penalty)))
                 best.sort(key=lambda hypothesis: -hypothesis.score)
                 if len(best) >= beam:

@@ -17,9 +17,9 @@ def load_model(folder: ModelFolder) -> Model:
     return model.eval()
 
 
-def next_log_probabilities(model: Model, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+def next_logits(model: Model, tokens: Tensor, state: State) -> tuple[Tensor, State]:
     hidden, state = model.decode(tokens[:, None], state)
-    return model.project(hidden).squeeze(1).float().log_softmax(1), state
+    return model.project(hidden).squeeze(1).float(), state
 
 
 class TorchEngine:
@@ -34,10 +34,10 @@ class TorchEngine:
             return self.model.encode(torch.from_numpy(source).to(self.device))
 
     @torch.no_grad()
-    def step(self, tokens: Ids, state: State) -> tuple[Floats, State]:
+    def step(self, tokens: Ids, state: State, normalize: bool = True) -> tuple[Floats, State]:
         with self.hardware.autocast():
-            log_p, state = next_log_probabilities(self.model, torch.from_numpy(tokens).to(self.device), state)
-        return log_p.cpu().numpy(), state
+            logits, state = next_logits(self.model, torch.from_numpy(tokens).to(self.device), state)
+        return (logits.log_softmax(1) if normalize else logits).cpu().numpy(), state
 
     def select(self, state: State, hypotheses: Ids, sentences: Ids | None) -> State:
         memory = state.memory if sentences is None else self._rows(state.memory, sentences)

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -38,6 +38,7 @@ class Decoding:
     temperature: float | None = None
     seed: int = 1
     whole_lines: bool = False  # and not sentence by sentence
+    scored: bool = True  # if not, scores may be NaN
 
     def __post_init__(self) -> None:
         if not 1 <= self.width <= MAX_HYPOTHESES:
@@ -100,8 +101,11 @@ class Translator:
         """One translation for each line, in order. A blank line gives an empty one."""
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines. For one text, pass [text].")
-        decoding = Decoding(beam, length_penalty, whole_lines=whole_lines)
-        return [best.text for best, *_ in self.stream(lines, decoding)]
+        return self.texts(lines, Decoding(beam, length_penalty, whole_lines=whole_lines))
+
+    def texts(self, lines: Iterable[str], decoding: Decoding) -> list[str]:
+        """Each line's best translation."""
+        return [best.text for best, *_ in self.stream(lines, replace(decoding, scored=False))]
 
     def stream(self, lines: Iterable[str], decoding: Decoding, first_line: int = 0) -> Iterator[list[Translation]]:
         """`hypotheses`, for so many lines at a time that memory stays flat."""
@@ -183,6 +187,7 @@ class Translator:
                 length_penalty=decoding.length_penalty,
                 block_repeats=block_repeats,
                 sampler=sampler,
+                scored=decoding.scored or decoding.width > 1,
             )
 
         sizes = [len(ids) and max(len(ids), LEAST_SIZE) * beam for ids in sources]

@@ -4,24 +4,24 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from s2s_cli.evaluation.evaluate import ENSEMBLE
+from s2s_cli.evaluation.evaluate import System
 from s2s_cli.evaluation.metrics import TITLES, Estimate, Scorer
 
 SIGNIFICANT = 0.05
 
 
-def results(scorer: Scorer, systems: Sequence[tuple[str, Sequence[str]]], as_json: bool) -> str:
+def results(scorer: Scorer, systems: Sequence[System], as_json: bool) -> str:
     """The scores of one system, or a comparison of several with the first."""
-    comparison = scorer.compare(systems) if len(systems) > 1 else None
+    comparison = scorer.compare([system[:2] for system in systems]) if len(systems) > 1 else None
     if comparison and not as_json:
-        return _table([name for name, _ in systems], comparison, scorer)
-    scores = scorer.scores(dict(systems).get(ENSEMBLE, systems[0][1]))
+        return _table([system.name for system in systems], comparison, scorer)
+    scores = scorer.scores(systems[-1 if systems[-1].is_ensemble else 0].translations)
     if as_json:
         fields = {key: value for key, value in asdict(scores).items() if value is not None}
         if comparison:
             fields["systems"] = [
-                {"name": name, **{metric: each._asdict() for metric, each in row.items()}}
-                for (name, _), row in zip(systems, comparison, strict=True)
+                {"name": system.name, **{metric: each._asdict() for metric, each in row.items()}}
+                for system, row in zip(systems, comparison, strict=True)
             ]
         return json.dumps(fields)
     lines = [

@@ -62,8 +62,9 @@ class Batcher:
         work.add_done_callback(lambda work: self._finish(jobs, work))
 
     def _work(self, jobs: Sequence[Job]) -> list[list[str]]:
-        found = self.translators[jobs[0].languages].stream((line for job in jobs for line in job.lines), self._decoding)
-        return [[next(found)[0].text for _ in job.lines] for job in jobs]
+        lines = (line for job in jobs for line in job.lines)
+        texts = iter(self.translators[jobs[0].languages].texts(lines, self._decoding))
+        return [[next(texts) for _ in job.lines] for job in jobs]
 
     def _finish(self, jobs: Sequence[Job], work: asyncio.Future[list[list[str]]]) -> None:
         self._idle += 1

@@ -22,7 +22,7 @@ from s2s_cli.text.tokenizer import Tokenizers, load_tokenizer
 FORMAT = 3
 # A release that needs other graphs raises this number, finds none, and exports its own from the weights.
 GRAPH_FILES = {
-    precision: (f"encoder.{precision}.v2.onnx", f"decoder.{precision}.v2.onnx") for precision in ("int8", "fp32")
+    precision: (f"encoder.{precision}.v3.onnx", f"decoder.{precision}.v3.onnx") for precision in ("int8", "fp32")
 }
 
 Weights = Mapping[str, NDArray[np.float32]]
