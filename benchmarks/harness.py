@@ -109,10 +109,9 @@ def watched(command: Sequence[object], **options: Any) -> Watched:
 
     def sample() -> None:
         while not ended.wait(1):
-            with suppress(OSError):  # a process has ended meanwhile
-                children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-                sizes = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (process.pid, *children))
-                peak[0] = max(peak[0], sum(map(int, re.findall(r"^Pss: *(\d+)", sizes, re.MULTILINE))))
+            family = [process.pid, *_status(process.pid, f"task/{process.pid}/children").split()]
+            sizes = "".join(_status(pid, "smaps_rollup") for pid in family)
+            peak[0] = max(peak[0], sum(map(int, re.findall(r"^Pss: *(\d+)", sizes, re.MULTILINE))))
 
     with subprocess.Popen([str(part) for part in command], stderr=subprocess.PIPE, text=True, **options) as process:
         threading.Thread(target=sample).start()
@@ -124,6 +123,13 @@ def watched(command: Sequence[object], **options: Any) -> Watched:
     if process.returncode:
         sys.exit(f"Failed: {' '.join(map(str, command))}")
     return Watched(round(time.monotonic() - began, 1), round(peak[0] * 1024 / 1e9, 2), lines)
+
+
+def _status(pid: object, name: str) -> str:
+    """A file of /proc. That of a process which has ended counts as empty."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/{name}").read_text()
+    return ""
 
 
 def events(folder: Path, kind: str) -> list[dict[str, Any]]:

@@ -20,7 +20,7 @@ from s2s_cli.lines import read_lines
 from s2s_cli.text.tokenizer import SPACE_MARK
 
 GOAL = 35
-FIRST_SECONDS, FIRST_EOLE_STEPS = 55, 1700
+FIRST_SECONDS, FIRST_EOLE_STEPS = 24, 1700
 EOLE_VOCABULARY = 4000
 
 Attempt = Callable[[int], tuple[float, float]]  # from a budget to the seconds taken and the BLEU reached

@@ -1,5 +1,6 @@
 """Times training beside the peers, in target tokens a second: the same text, vocabulary, sizes and batches.
 
+s2s runs with its default, sampled softmax, and with the exact one that the peers compute.
 Every peer runs once, and the fastest then takes turns with s2s. The ratio is to the highest figure of any peer.
 Run nothing beside it. The last line is JSON.
 """
@@ -31,6 +32,8 @@ MODELS = {
 }
 ONLY_AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 CASES = {name: (name, {}) for name in MODELS} | {"avx2": ("transformer", ONLY_AVX2)}
+EXACT = "s2s, exact softmax"
+OURS = {"s2s": {}, EXACT: {"training.softmax_share": 1}}
 TIMED_SECONDS = 9  # at least, after a trainer's first report, which is left out
 
 
@@ -55,16 +58,22 @@ def speed(trainer: Trainer, folder: Path, limits: dict[str, str], tokens_per_sen
 def compare(case: str, corpus: Corpus, folder: Path, tokens_per_sentence: float, rounds: int) -> dict[str, object]:
     architecture, limits = CASES[case]
     settings = COMMON_SETTINGS | MODELS[architecture] | {"training.steps": 1000, "training.join": 0}
-    command = [*S2S, *corpus.train_arguments(folder / "s2s", settings), "--restart"]
-    trainers = [Trainer("s2s", command, r"([\d,]+) tokens/s"), *peers(architecture, not limits, folder)]
+    trainers = [
+        Trainer(
+            name, [*S2S, *corpus.train_arguments(folder / "s2s", settings | own), "--restart"], r"([\d,]+) tokens/s"
+        )
+        for name, own in OURS.items()
+    ]
+    trainers += peers(architecture, not limits, folder)
     sides = {each.name: partial(speed, each, folder, limits, tokens_per_sentence) for each in trainers}
 
-    once = in_turns({name: side for name, side in sides.items() if name != "s2s"}, 1)
+    once = in_turns({name: side for name, side in sides.items() if name not in OURS}, 1)
     rival = fastest(once)
-    medians = in_turns({name: sides[name] for name in ("s2s", rival)}, rounds)
-    theirs = once | {rival: medians[rival]}
+    medians = in_turns({name: sides[name] for name in (*OURS, rival)}, rounds)
+    theirs = once | {rival: max(once[rival], medians[rival])}
     return {
         "ratio": round(medians["s2s"] / max(theirs.values()), 2),
+        "ratio_with_exact_softmax": round(medians[EXACT] / max(theirs.values()), 2),
         "fastest_peer": fastest(theirs),
         "tokens_per_second": {name: round(figure) for name, figure in (medians | theirs).items()},
     }
@@ -82,6 +91,6 @@ if __name__ == "__main__":
             results[case] = compare(case, corpus, Path(name), tokens_per_sentence, options.rounds)
     if "transformer" in results:
         # A Multi30k source has about as many tokens as its target.
-        achieved = 3 * operations(1, 1) * results["transformer"]["tokens_per_second"]["s2s"]
+        achieved = 3 * operations(1, 1) * results["transformer"]["tokens_per_second"][EXACT]
         results["transformer"] |= {"gflops": round(achieved / 1e9), "peak_gflops": round(bf16_peak() / 1e9)}
     print(json.dumps({"ratio": next(iter(results.values()))["ratio"], **results}))

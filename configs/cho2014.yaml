@@ -31,5 +31,6 @@ training:
   schedule: constant
   warmup_steps: 0
   label_smoothing: 0
+  softmax_share: 1
   loss_per: sentence
   clip_norm: 20  # not part of the paper's recipe: with no limit, gradients explode in the second epoch on this corpus

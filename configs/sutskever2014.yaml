@@ -33,5 +33,6 @@ training:
   halve_after: 5
   warmup_steps: 0
   label_smoothing: 0
+  softmax_share: 1
   loss_per: sentence
   clip_norm: 5

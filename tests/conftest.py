@@ -1,4 +1,5 @@
 import shutil
+from unittest import mock
 
 import pytest
 from helpers import ARCHITECTURES, ROOT, engine_of, ok, sets, write_task
@@ -21,7 +22,7 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def task(tmp_path, monkeypatch):
     """A tiny config in the current folder. Its runs skip the export, which would be most of their time."""
-    monkeypatch.setattr("s2s_cli.decoding.export.export_graphs", lambda folder: {})
+    monkeypatch.setattr("s2s_cli.training.launch.Exporter", mock.MagicMock())
     monkeypatch.setattr(Validator, "_engine", lambda validator: engine_of(validator._model))
     return write_task(tmp_path)
 

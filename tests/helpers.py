@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import pytest
 import safetensors.numpy
 import torch
 
@@ -28,6 +29,7 @@ ROOT = Path(__file__).parent.parent
 FRAMEWORKS = ["framework1", "framework2"]
 ARCHITECTURES = [*FRAMEWORKS, "attention", "transformer"]
 CELLS = ["rnn", "lstm", "gru", "cho"]
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 S2S = [sys.executable, "-m", "s2s_cli"]
 
 LETTERS = Tokenizers(Lexicon("char", "abcdefgh"), Lexicon("char", "ABCDEFGHIJ"))

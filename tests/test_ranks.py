@@ -6,14 +6,24 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
-from helpers import ARCHITECTURES, S2S, events, ok, outcome, sets, weights, write_task
+from helpers import ARCHITECTURES, S2S, engine_of, events, ok, outcome, sets, weights, write_task
+from hypothesis import given
+from hypothesis import strategies as st
 
+from s2s_cli.allocator import collector_paused
 from s2s_cli.storage.run_folder import RunFolder
+from s2s_cli.training.helpers import Channels
+from s2s_cli.training.shared_memory import SharedMemory
+from s2s_cli.training.validation import Validator
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 
@@ -45,9 +55,11 @@ def test_two_ranks_match_one_with_accumulation(train, architecture, monkeypatch)
     common = [*train, *PLAIN, *sets(f"model.type={architecture}", "data.valid=train.tsv", "training.steps=3")]
     common += sets("training.join=0", "training.weight_decay=0.1")
     common += sets("training.optimizer=" + ("muon" if architecture == "transformer" else "sgd"))
-    ok(*common, "--output", "two", "--devices", 2, *sets("training.batch_sentences=99", "training.accumulate=2"))
-    graphs = {file.name: file.read_bytes() for file in Path("two/model").glob("*.onnx")}
-    monkeypatch.setattr("s2s_cli.decoding.export.export_graphs", lambda folder: graphs)
+    with collector_paused():
+        ok(*common, "--output", "two", "--devices", 2, *sets("training.batch_sentences=99", "training.accumulate=2"))
+        assert not any("gloo" in file.read_text() for file in Path("/proc/self/task").glob("*/comm"))
+    monkeypatch.setattr("s2s_cli.training.launch.Exporter", mock.MagicMock())
+    monkeypatch.setattr(Validator, "_engine", lambda validator: engine_of(validator._model))
     ok(*common, "--output", "one", *sets("training.batch_sentences=25", "training.accumulate=4"))
     torch.testing.assert_close(weights("two"), weights("one"), atol=2e-5, rtol=0)
     assert events("two", "valid")[0]["loss"] == pytest.approx(events("one", "valid")[0]["loss"], rel=1e-4)
@@ -59,7 +71,7 @@ def test_killing_any_rank_at_any_moment_loses_nothing(train):
     ok(*command, "--output", "whole")
 
     with start(*command) as training:  # while it exports
-        wait_for((run.model / "model.json").exists, training)
+        wait_for(lambda: len(helpers_of(training)) == 2, training)
         training.kill()
     for victim, number, code in [(0, signal.SIGKILL, -9), (1, signal.SIGKILL, 2), (1, signal.SIGTERM, 143)]:
         before = run.checkpoint_files()
@@ -105,3 +117,23 @@ def test_two_torchrun_nodes_agree_on_a_time_budget(train):
     leader, other = (node.communicate(timeout=120)[1] for node in nodes)
     assert [node.returncode for node in nodes] == [0, 0], leader + other
     assert all(part in leader and part not in other for part in ("Resuming from step 12", "2 processes", "Finished"))
+
+
+@given(lengths=st.lists(st.integers(0, 9), min_size=2, max_size=4))
+def test_shared_memory_sums_and_exchanges_vectors_longer_than_its_rows(lengths):
+    size, values = len(lengths), [torch.arange(10.0) + 100 * rank for rank in range(len(lengths))]
+    expected = [value[:length].bfloat16() for value, length in zip(values, lengths, strict=True)]
+
+    def work(rank):
+        ends = [ours for ours, _ in pairs] if rank == 0 else [pairs[rank - 1][1]]
+        memory = SharedMemory(Channels(file.fileno(), [end.fileno() for end in ends]), rank, size)
+        total, vectors = values[rank].clone(), [each * (number == rank) for number, each in enumerate(expected)]
+        memory.add_up(total)
+        memory.exchange(vectors)
+        return total, vectors
+
+    with ExitStack() as stack, mock.patch("s2s_cli.training.shared_memory.ROW_BYTES", 8):
+        file = stack.enter_context(tempfile.TemporaryFile())
+        pairs = [list(map(stack.enter_context, socket.socketpair())) for _ in range(size - 1)]
+        results = list(stack.enter_context(ThreadPoolExecutor(size)).map(work, range(size)))
+    torch.testing.assert_close(results, [(sum(values), expected)] * size, atol=0, rtol=0)

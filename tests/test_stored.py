@@ -48,3 +48,15 @@ def test_a_stored_checkpoint_resumes_whole(run):
     assert {float(after[key]) for key in after if key.endswith("/step")} == {401}
     for key in (key for key in before if key.startswith("model/")):
         assert after[key] == pytest.approx(before[key], abs=1e-3)
+
+
+def test_runs_from_before_the_sampled_softmax_keep_the_exact_one(run):
+    record = RunFolder(run).record()
+    assert record.settings["training.softmax_share"] == record.given.get("training.softmax_share", 1)
+
+
+def test_stored_graphs_of_the_present_version_are_used_as_they_are():
+    result = ok(
+        "translate", "--model", ROOT / "tests/stored/run3/framework1", "--beam", 2, stdin=SOURCES.replace("\n", ".\n")
+    )
+    assert (result.out, result.err) == (TRANSLATIONS, "")

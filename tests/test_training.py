@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from helpers import ARCHITECTURES, ROOT, S2S, events, ok, refused, sets, weights
+from helpers import ARCHITECTURES, NEEDS_GPU, ROOT, S2S, events, ok, refused, sets, weights
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -219,10 +219,10 @@ def test_a_batch_that_is_out_of_memory_is_done_in_parts_with_the_same_result(tas
     ok("train", "--config", task, "--output", "whole", *settings)
     forward, most = TrainingLoss.forward, 40
 
-    def within_memory(loss, batch):
+    def within_memory(loss, batch, seed):
         if batch.target.size > most:
             raise torch.OutOfMemoryError
-        return forward(loss, batch)
+        return forward(loss, batch, seed)
 
     monkeypatch.setattr(TrainingLoss, "forward", within_memory)
     assert "smaller parts" in ok("train", "--config", task, "--output", "parts", *settings).err
@@ -264,7 +264,7 @@ def test_a_missing_bleu_tokenizer_is_found_before_training(task, tmp_path, monke
     assert not (tmp_path / "runs/tiny/s2s-run.json").exists()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@NEEDS_GPU
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_cuda_trains_resumes_and_translates(task, architecture):
     command = ["train", "--config", task, *sets("training.device=cuda", f"model.type={architecture}")]

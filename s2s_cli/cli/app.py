@@ -1,5 +1,7 @@
 """Joins the commands, and turns a user's mistake into a message and exit code 2."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -52,6 +54,7 @@ class StderrHandler(logging.Handler):
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python ends by collecting all that torch has made, for a second
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")

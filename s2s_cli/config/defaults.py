@@ -12,10 +12,11 @@ WIDTHS = range(96, 1025, 32)
 TOKENS_PER_WEIGHT = 2.5  # that the budget must let a model train on
 WEIGHTS_PER_ROOT_TOKEN = 5000  # that a corpus can support, times the square root of its size
 EPOCHS_WITHOUT_BUDGET = 40  # to plan for
-START_SECONDS = 12  # of a time budget that go to imports, the vocabulary and the export
+START_SECONDS = 7  # of a time budget that go to imports, the vocabulary and the export
 SMALLEST_BATCH = 500  # tokens
 LEARNING_RATES = {"muon": 5e-3, "adamw": 2e-3, "sgd": 0.7, "adadelta": 1.0}
 FINE_TUNING_RATE = 0.4  # of those
+LARGEST_EXACT_SOFTMAX, SOFTMAX_SHARE = 4000, 0.33
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,13 @@ class Workload:
     vocabulary: int  # of the target
     flops_per_second: float
     largest_batch: int = 2500  # in tokens
+    on_cpu: bool = True
 
 
 def resolve(config: Config, work: Workload) -> Config:
     """`config` with nothing left to choose."""
-    training = config.training
+    sampling = work.on_cpu and work.vocabulary > LARGEST_EXACT_SOFTMAX
+    training = _filled(config.training, softmax_share=SOFTMAX_SHARE if sampling else 1.0)
     narrowest, *wider = (_shaped(config.model, width) for width in WIDTHS)
     model = [narrowest, *(model for model in wider if _affordable(model, training, work))][-1]
 
@@ -64,7 +67,8 @@ def _shaped(model: ModelConfig, width: int) -> ModelConfig:
     width = model.hidden_size or multiple * math.ceil(width / multiple)
     possible_heads = (heads for heads in range(1, width) if width % (2 * heads) == 0)
     heads = min(possible_heads, key=lambda heads: abs(width / heads - 44))
-    return _filled(model, hidden_size=width, layers=3, decoder_layers=2, heads=heads, feed_forward_size=2 * width)
+    layers = 2 if width <= WIDTHS[0] else 3
+    return _filled(model, hidden_size=width, layers=layers, decoder_layers=2, heads=heads, feed_forward_size=2 * width)
 
 
 def _affordable(model: ModelConfig, training: TrainingConfig, work: Workload) -> bool:
@@ -86,9 +90,8 @@ def _tokens_trained(model: ModelConfig, training: TrainingConfig, work: Workload
     """How many target tokens the budget is expected to cover."""
     limits = []
     if training.time:
-        flops_per_token = 6 * (
-            _weights(model) + work.vocabulary * (model.embedding_size or resolved(model.hidden_size))
-        )
+        logits = work.vocabulary * resolved(training.softmax_share)
+        flops_per_token = 6 * (_weights(model) + logits * (model.embedding_size or resolved(model.hidden_size)))
         limits.append(max(training.time - START_SECONDS, 1) * work.flops_per_second / flops_per_token)
     if training.epochs:
         limits.append(training.epochs * work.tokens)

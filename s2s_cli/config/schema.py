@@ -174,7 +174,8 @@ class ModelConfig(Section):
     cell: Literal["rnn", "lstm", "gru", "cho"] = "gru"
     """The recurrent cell. `gru` is torch's; `cho` is the gated unit exactly as Cho et al. wrote it."""
     layers: Count | None = None
-    """The depth of the encoder, and in the two frameworks of the decoder. If absent, 1, or 3 in a Transformer."""
+    """The depth of the encoder, and in the two frameworks of the decoder. If absent, 1; in a Transformer 3,
+    or 2 up to a width of 96."""
     decoder_layers: Count | None = None
     """The depth of a Transformer's decoder. If absent, 2."""
     heads: Count | None = None
@@ -257,6 +258,9 @@ class TrainingConfig(Section):
     """Updates over which the rate rises from zero."""
     label_smoothing: Share = 0.1
     """The share of each target's probability that is spread over the vocabulary."""
+    softmax_share: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of the vocabulary that training samples for each batch's softmax; 1 is exact. If absent, a third of a
+    vocabulary of over 4,000 on a CPU, and otherwise 1."""
     loss_per: Literal["token", "sentence"] = "token"
     """What the summed loss of an update is divided by."""
     clip_norm: Positive | None = 1.0

@@ -58,11 +58,6 @@ class Model(nn.Module, ABC):
         """Logits of the next token."""
         return F.linear(hidden, self.output_weight, self.output_bias)
 
-    @torch.no_grad()
-    def start_from_frequencies(self, counts: Tensor) -> None:
-        """Have a new model predict each token as often as it occurs, which it would otherwise learn first."""
-        self.output_bias.copy_(((counts + 1) / (counts + 1).sum()).log())
-
     @property
     def output_weight(self) -> Tensor:
         return (self.output_embedding or self.target_embedding).weight

@@ -10,8 +10,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from s2s_cli.models.fused import fused_recurrence
 from s2s_cli.models.products import repeated_product
 from s2s_cli.models.shapes import Linear
+
+FUSED_DEVICES = ("cuda",)
 
 CellState = tuple[Tensor, ...]  # (h,), or for an LSTM (h, memory cell)
 Step = Callable[[Tensor, CellState], CellState]  # (W x + b, previous state) -> next state
@@ -20,6 +23,7 @@ Step = Callable[[Tensor, CellState], CellState]  # (W x + b, previous state) -> 
 class RecurrentLayer(nn.Module, ABC):
     gates: ClassVar[int]
     state_parts: ClassVar[int] = 1
+    operator: ClassVar[str | None] = None  # of torch, if it has one with these equations
 
     def __init__(self, input_size: int, size: int) -> None:
         super().__init__()
@@ -40,6 +44,9 @@ class RecurrentLayer(nn.Module, ABC):
         """
         inputs, step = self.prepare(self.input(x.transpose(0, 1).contiguous()), context)  # steps first
         states = [state or (x.new_zeros(x.shape[0], self.size),) * self.state_parts]
+        if self.operator and self.training and x.device.type in FUSED_DEVICES:
+            U_bias = getattr(self, "recurrent_bias", None)
+            return fused_recurrence(self.operator, inputs, self.recurrent, U_bias, states[0], lengths)
         for term in inputs.unbind():
             states.append(step(term.float(), states[-1]))
         outputs = torch.stack([h for h, *_ in states[1:]], 1)
@@ -61,6 +68,7 @@ class RecurrentLayer(nn.Module, ABC):
 
 class Rnn(RecurrentLayer):
     gates = 1
+    operator = "rnn"
 
     def step(self) -> Step:
         U = repeated_product(self.recurrent)
@@ -70,6 +78,7 @@ class Rnn(RecurrentLayer):
 class Lstm(RecurrentLayer):
     gates = 4  # input, output, forget, candidate
     state_parts = 2
+    operator = "lstm"
 
     def step(self) -> Step:
         U = repeated_product(self.recurrent)
@@ -88,6 +97,7 @@ class Gru(RecurrentLayer):
     """torch's GRU: the candidate is tanh(W x + b + r * (U h + b'))."""
 
     gates = 3  # update, reset, candidate
+    operator = "gru"
 
     def __init__(self, input_size: int, size: int) -> None:
         super().__init__(input_size, size)

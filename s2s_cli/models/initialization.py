@@ -5,9 +5,10 @@ from torch import nn
 
 from s2s_cli.config.schema import ModelConfig
 from s2s_cli.models.cells import Lstm, RecurrentLayer, Rnn
-from s2s_cli.models.transformer import SublayerOutput
+from s2s_cli.models.transformer import DecoderLayer, SublayerOutput, Transformer
 
 LONGEST_MEMORY = 15  # tokens
+OUTPUT_GAIN, QUERY_GAIN, VALUE_GAIN, COPY_GAIN = 2.0, 2.0, 0.6, 0.3
 
 
 @torch.no_grad()
@@ -19,14 +20,23 @@ def initialize(model: nn.Module, config: ModelConfig) -> None:
             _as_in_the_papers(module, config)
 
 
-def silence_sublayers(model: nn.Module) -> None:
-    """Have each new Transformer layer pass its input on unchanged.
+@torch.no_grad()
+def start_as_copier(model: Transformer) -> None:
+    """Have a new Transformer predict the source tokens that it attends to, and do nothing else.
 
-    This speeds up Muon. Under AdamW it would cost most of a short training's BLEU.
+    This speeds up Muon. Under AdamW, sublayers that start silent would cost most of a short training's BLEU.
     """
     for module in model.modules():
         if isinstance(module, SublayerOutput):
-            nn.init.zeros_(module.weight)
+            module.weight.zero_()
+    # The last token passes through to tied embeddings. With a positive gain it would be sure to come again.
+    model.decoder_norm.weight.fill_(-OUTPUT_GAIN)
+    for layer in model.decoder:
+        assert isinstance(layer, DecoderLayer)
+        (keys, values), attention = layer.source.weight.chunk(2), layer.source_attention
+        keys.copy_(attention.input.weight.mul_(QUERY_GAIN))  # so that it attends to what resembles the last token
+        values.copy_(VALUE_GAIN * torch.eye(len(values)))
+        attention.output.weight.copy_(-COPY_GAIN * torch.eye(len(values)))
 
 
 def _scaled(module: nn.Module) -> None:

@@ -15,8 +15,12 @@ from s2s_cli.storage.discovery import MODEL_FOLDER, RECORD_FILE, WEIGHTS_FILE
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
-SETTINGS_OF_FORMAT_1 = {"data.drop_duplicates": False, "data.drop_uneven": False, "data.protect": False}
+FORMAT = 3
+# The settings that each format added, with the values that keep a run of an earlier one as it was.
+ADDED_SETTINGS: dict[int, dict[str, Any]] = {
+    2: {"data.drop_duplicates": False, "data.drop_uneven": False, "data.protect": False},
+    3: {"training.softmax_share": 1.0},
+}
 LOCK_FILE = ".s2s-lock"
 
 
@@ -74,8 +78,9 @@ class RunFolder:
             fields = json.loads(file.read_bytes())
             if fields["format"] > FORMAT:
                 raise UserError(f"{file} has format {fields['format']}, from a newer s2s. Upgrade s2s.")
-            earlier = SETTINGS_OF_FORMAT_1 if fields["format"] == 1 else {}
-            return Record(**fields | {"settings": earlier | fields["settings"], "format": FORMAT})
+            for later in range(fields["format"] + 1, FORMAT + 1):
+                fields["settings"] |= ADDED_SETTINGS[later]
+            return Record(**fields | {"format": FORMAT})
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise UserError(f"Cannot use {file}: {error}. Restore it, or pass --restart.") from error
 

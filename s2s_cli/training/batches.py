@@ -39,19 +39,24 @@ class Sequences:
     def selected(self, keep: NDArray[np.bool]) -> "Sequences":
         return Sequences(self.ids[keep.repeat(self.lengths)], self.lengths[keep])
 
+    def counts(self, vocabulary: int) -> Ids:
+        """How often each token occurs."""
+        parts = np.array_split(self.ids, len(self.ids) // 1_000_000 + 1)  # bincount widens them
+        return np.sum([np.bincount(part, minlength=vocabulary) for part in parts], 0)  # type: ignore[no-any-return]
+
     def lengths_of(self, pairs: Ids) -> Ids:
         return np.where(pairs == NONE, 0, self.lengths[pairs])
 
     def padded(self, pairs: Ids) -> Ids:
         """Each row of `pairs`, [N, 2], names the sequences that one row of the result joins."""
-        lengths, starts = self.lengths_of(pairs), self._starts[pairs]
+        lengths, starts = self.lengths_of(pairs), self.starts[pairs]
         first, total = lengths[:, :1], lengths.sum(1, keepdims=True)
         positions = np.arange(total.max())
         ids = self.ids.take(positions + np.where(positions < first, starts[:, :1], starts[:, 1:] - first), mode="clip")
         return np.where(positions < total, ids, PAD).astype(np.int64)
 
     @cached_property
-    def _starts(self) -> Ids:
+    def starts(self) -> Ids:
         return np.asarray(self.lengths.cumsum(dtype=np.int64) - self.lengths)
 
 
@@ -68,14 +73,6 @@ class Corpus:
     def tokens(self) -> int:
         """How many tokens an epoch has to predict, <END> among them."""
         return max(1, round(np.sum(self.weights * (self.targets.lengths + 1), dtype=np.float64)))
-
-    def target_counts(self, vocabulary: int) -> Ids:
-        """How often each token is to be predicted."""
-        counts = np.zeros(vocabulary, np.int64)
-        for part in np.array_split(self.targets.ids, len(self.targets.ids) // 1_000_000 + 1):  # bincount widens them
-            counts += np.bincount(part, minlength=vocabulary)
-        counts[END] = len(self)
-        return counts
 
     def epoch(self, seed: Sequence[int], join: float = 0.0, max_length: int = 0) -> "Epoch":
         """Each pair as often as it weighs, and a random share joined two by two where that keeps to `max_length`."""

@@ -6,10 +6,13 @@ import sys
 import threading
 from contextlib import suppress
 
-import torch._dynamo  # noqa: F401  optimisers import it, which takes a second that is free now
-
+from s2s_cli.allocator import collector_paused
 from s2s_cli.errors import UserError
-from s2s_cli.training.job import follow
+
+with collector_paused():
+    import torch._dynamo  # noqa: F401  optimisers import it, which takes a second that is free now
+
+    from s2s_cli.training.job import follow
 
 
 def _end_with_the_leader() -> None:

@@ -6,9 +6,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import torch
-import torch.distributed as dist
 from torch import Tensor, nn
-from torch.distributed import GradBucket  # type: ignore[attr-defined]
 from torch.nn.parallel import DistributedDataParallel
 
 from s2s_cli.config.schema import TrainingConfig
@@ -26,12 +24,12 @@ OUT_OF_MEMORY = "The GPU is out of memory. Lower training.batch_tokens or model.
 
 
 class Gradients:
-    def __init__(self, model: Model, config: TrainingConfig, hardware: Hardware, ranks: Ranks) -> None:
+    def __init__(self, model: Model, config: TrainingConfig, hardware: Hardware, ranks: Ranks, counts: Ids) -> None:
         self._config, self._ranks = config, ranks
-        self._loss: nn.Module = TrainingLoss(model, hardware, config.label_smoothing)
+        self._loss: nn.Module = TrainingLoss(model, config, hardware, counts)
         if ranks.size > 1:
             self._loss = DistributedDataParallel(self._loss, gradient_as_bucket_view=True)
-            self._loss.register_comm_hook(hardware.dtype, _sum_over_ranks)
+            self._loss.register_comm_hook(None, lambda _, bucket: ranks.add_up(bucket.buffer(), hardware.dtype))
 
     def compute(self, epoch: Epoch, batches: Sequence[Ids], step: int) -> Tensor:
         """Leave the gradient in the parameters, and return this rank's summed loss."""
@@ -55,11 +53,12 @@ class Gradients:
         losses = []
         for number, rows in enumerate(shards):
             # Seeded anew each time, so there is no generator state to save.
-            seed_dropout(f"{self._config.seed} {step} {number * self._ranks.size + self._ranks.rank}")
+            seed = self._config.seed, step, number * self._ranks.size + self._ranks.rank
+            seed_dropout(" ".join(map(str, seed)))
             shared = isinstance(self._loss, DistributedDataParallel)
             last = number + 1 == len(shards)
             with self._loss.no_sync() if shared and not last else nullcontext():  # type: ignore[operator]
-                loss = self._loss(epoch.batch(rows))
+                loss = self._loss(epoch.batch(rows), seed)
                 try:
                     (loss * scale).backward()
                 except torch.OutOfMemoryError:
@@ -68,10 +67,3 @@ class Gradients:
                     raise
             losses.append(loss.detach())
         return torch.stack(losses).sum()
-
-
-def _sum_over_ranks(dtype: torch.dtype, bucket: GradBucket) -> torch.futures.Future[Tensor]:
-    """In the precision in which the gradients were made. torch's own hook for bf16 refuses a CPU."""
-    gradients = bucket.buffer()
-    summed = dist.all_reduce(gradients.to(dtype), async_op=True).get_future()
-    return summed.then(lambda done: gradients.copy_(done.value()[0]))  # type: ignore[no-any-return]

@@ -2,13 +2,14 @@
 
 import os
 import pickle
+import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 from s2s_cli.config.schema import TrainingConfig
 from s2s_cli.errors import UserError
@@ -20,23 +21,49 @@ def local_ranks(config: TrainingConfig, on_cpu: bool, threads: int) -> int:
     return config.devices or (2 if sys.platform == "linux" and on_cpu and threads % 2 == 0 else 1)
 
 
+def start_module(name: str, *arguments: Path, **options: Any) -> subprocess.Popen[bytes]:
+    """Python on a module of ours, importing what we do. In a session of its own, Ctrl-C reaches it only through us."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-P", "-m", name, *map(str, arguments)]
+    return subprocess.Popen(command, env=environment, start_new_session=True, **options)
+
+
+class Channels(NamedTuple):
+    """What a rank has open to the others of its machine, as file descriptors."""
+
+    memory: int  # a file in memory
+    sockets: list[int]  # from the leader to each helper, or from a helper to the leader
+
+
 class Helpers(ExitStack):
     def __init__(self, count: int) -> None:
         super().__init__()
         self._processes: list[subprocess.Popen[bytes]] = []
+        self.channels: list[Channels] = []  # of each rank; none but under Linux
+        if sys.platform == "linux":
+            self.channels.append(Channels(os.memfd_create("s2s"), []))
+            self.callback(os.close, self.channels[0].memory)
         self.callback(self.resize, 0)
         self.resize(count)
 
     def resize(self, count: int) -> None:
-        command = [sys.executable, "-P", "-m", "s2s_cli.training.follower"]
-        options: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        options["env"] = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # so that they import what we do
         while len(self._processes) < count:
-            # In a session of their own, Ctrl-C reaches them only through the leader.
-            self._processes.append(subprocess.Popen(command, start_new_session=True, **options))
+            self._add()
         while len(self._processes) > count:
             with suppress(BrokenPipeError), self._processes.pop() as process:
                 process.kill()
+
+    def _add(self) -> None:
+        ours, theirs = map(self.enter_context, socket.socketpair())
+        with theirs:
+            inherited = []
+            if self.channels:
+                memory, sockets = self.channels[0]
+                sockets.append(ours.fileno())
+                self.channels.append(Channels(memory, [theirs.fileno()]))
+                inherited = [memory, theirs.fileno()]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            self._processes.append(start_module("s2s_cli.training.follower", pass_fds=inherited, **pipes))
 
     def start(self, job: object, ranks: Sequence[object]) -> Path | None:
         """Give each the job and its rank, and wait until all have taken them. Returns the file to meet through."""

@@ -2,22 +2,22 @@
 
 import math
 import time
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import compress
 
-import safetensors.torch
 import torch
 from torch import Tensor
 
 from s2s_cli.allocator import release_memory
 from s2s_cli.config.schema import Config, resolved
 from s2s_cli.errors import UserError
-from s2s_cli.models import build_model
+from s2s_cli.models.base import Model
 from s2s_cli.models.hardware import Hardware
-from s2s_cli.models.initialization import silence_sublayers
 from s2s_cli.storage.model_folder import ModelFolder
 from s2s_cli.storage.run_folder import RunFolder
-from s2s_cli.training.batches import Epoch, Ids
+from s2s_cli.training.batches import Corpus, Epoch, Ids
 from s2s_cli.training.checkpoints import load_checkpoint, save_checkpoint
 from s2s_cli.training.gradients import Gradients
 from s2s_cli.training.interruption import DEFERRED, deferred_signals
@@ -32,7 +32,7 @@ from s2s_cli.training.validation import Validator
 VALIDATION_SHARE = 0.05  # of the run's time
 MOST_EPOCHS_UNWATCHED = 6  # with no budget, where only validations can end a run
 CHECKPOINT_SECONDS = 120.0
-EXIT_SECONDS = 1.5  # for the process to start before the clock does, and to end
+EXIT_SECONDS = 0.8  # for the process to start before the clock does, and to end
 CHECK_SECONDS = 0.5  # between looks at the loss, for which ranks wait for each other and a host for its GPU
 DIVERGED_LOSS = 1000.0  # for each token; guessing costs about 10
 
@@ -41,26 +41,29 @@ class Trainer:
     """Every rank has one. They take each decision from numbers that all share, and so stay in step."""
 
     def __init__(
-        self, config: Config, data: Prepared, folder: ModelFolder, run: RunFolder, hardware: Hardware, ranks: Ranks
+        self,
+        model: Model,
+        config: Config,
+        data: Prepared,
+        folder: ModelFolder,
+        run: RunFolder,
+        hardware: Hardware,
+        ranks: Ranks,
+        await_graphs: Callable[[], None],
     ) -> None:
-        self.config, self.max_length, self.data = config.training, config.data.max_length, data
+        self.config, self.data = config.training, data
         self.folder, self.run, self.hardware, self.ranks = folder, run, hardware, ranks
         tune_memory()
-        torch.manual_seed(self.config.seed)
-        self.model = build_model(config.model, folder.tokenizers)
-        if self.config.init_from:
-            self.model.load_state_dict(safetensors.torch.load_file(run.initial_weights))
-        elif config.model.init == "scaled":
-            self.model.start_from_frequencies(torch.from_numpy(data.train.target_counts(len(folder.tokenizers.target))))
-            if self.config.optimizer == "muon":
-                silence_sublayers(self.model)
-        self.model.to(hardware.device)
-        self.gradients = Gradients(self.model, self.config, hardware, ranks)
+        self.model, self._await_graphs = model.to(hardware.device), await_graphs
+        counts = data.train.targets.counts(len(folder.tokenizers.target))
+        self.gradients = Gradients(self.model, self.config, hardware, ranks, counts)
         self.optimizer = Optimizer(self.model, self.config, hardware.dtype, ranks)
         self.validator = Validator(self.model, folder, data, hardware, ranks)
         self.reporter = Reporter(run.log if ranks.leads else None, self.config.tensorboard)
         self.progress = Progress()
-        self._epoch = lru_cache(maxsize=1)(self._plan_epoch)
+        # Not a method: in a cycle of references the ranks' threads would live on, and can abort Python as it ends.
+        self._epoch = lru_cache(maxsize=1)(partial(_plan_epoch, data.train, config))
+        self._interval = self._validation_interval()
         self._unchecked: list[tuple[Tensor, int]] = []  # each update's loss on this rank, and its tokens on all
 
     def resume(self) -> None:
@@ -75,37 +78,46 @@ class Trainer:
 
         `started` is the leader's `time.monotonic()` from which this command's time counts.
         """
-        config, progress = self.config, self.progress
-        origin, first_tokens = started - progress.seconds, progress.tokens
-        interval = config.validate_every or self._validation_interval()
-
+        progress = self.progress
         with deferred_signals() as signals, self.hardware.in_use(), self.reporter.live():
-            progress.seconds, signal = self._agree(origin, signals)
-            began = saved = checked = progress.seconds
-            # However small the budget, a new run makes one update, so that there is a model.
-            share = spent(config, progress) if progress.step else 0.0
-            while share < 1 and not signal:
-                factor = rate_factor(config, progress, share)
-                self._update(factor)
-                progress.seconds, signal = self._agree(origin, signals)
-                # Time for the last validation, but no more than training has had: slow first steps must not end it.
-                relative_cost = min(1.0, 1.5 * self.validator.cost_in_tokens / (progress.tokens - first_tokens))
-                share = spent(config, progress, reserve=relative_cost * (progress.seconds - began) + EXIT_SECONDS)
-                validating, saving = progress.step % interval == 0, progress.seconds - saved > CHECKPOINT_SECONDS
-                if validating or saving or signal or share >= 1 or progress.seconds - checked > CHECK_SECONDS:
-                    checked = progress.seconds
-                    self.reporter.update(progress, *self._check(), factor * resolved(config.learning_rate), share)
-                if validating or saving:
-                    (self._validate if validating else self._save)()
-                    saved, share = progress.seconds, max(share, spent(config, progress))
-            if share < 1:
+            if signal := self._loop(started - progress.seconds, signals):
                 self._save()
                 if progress.best_loss is None:
                     self._save_model()
-                return signal
-            if progress.validated_step != progress.step or progress.best_loss is None:
+            elif progress.validated_step != progress.step or progress.best_loss is None:
                 self._validate()
-        return None
+        return signal
+
+    def _loop(self, origin: float, signals: list[int]) -> int | None:
+        config, progress = self.config, self.progress
+        progress.seconds, signal = self._agree(origin, signals)
+        start, saved, checked = replace(progress), progress.seconds, progress.seconds
+        share = spent(config, progress) if progress.step else 0.0  # any budget allows a new run one update
+        while share < 1 and not signal:
+            factor = rate_factor(config, progress, share)
+            self._update(factor)
+            progress.seconds, signal = self._agree(origin, signals)
+            share = spent(config, progress, reserve=self._finishing_seconds(start))
+            validating, saving = self._validation_is_due(), progress.seconds - saved > CHECKPOINT_SECONDS
+            if validating or saving or signal or share >= 1 or progress.seconds - checked > CHECK_SECONDS:
+                checked = progress.seconds
+                self.reporter.update(progress, *self._check(), factor * resolved(config.learning_rate), share)
+            if validating or saving:
+                (self._validate if validating else self._save)()
+                saved, share = progress.seconds, max(share, spent(config, progress))
+        return signal if share < 1 else None
+
+    def _finishing_seconds(self, start: Progress) -> float:
+        """For the last validation, but no more than training has had: slow first steps must not end it."""
+        relative_cost = min(1.0, 1.5 * self.validator.cost_in_tokens / (self.progress.tokens - start.tokens))
+        return relative_cost * (self.progress.seconds - start.seconds) + EXIT_SECONDS
+
+    def _validation_is_due(self) -> bool:
+        config, progress = self.config, self.progress
+        if config.validate_every:
+            return progress.step % config.validate_every == 0
+        steps_left = progress.step * ((config.time or math.inf) / progress.seconds - 1)
+        return progress.step % self._interval == 0 and steps_left > self._interval / 2  # or the last one will do
 
     def _agree(self, origin: float, signals: list[int]) -> tuple[float, int]:
         """The run's seconds by the leader's clock, and a signal that any rank has received, or 0."""
@@ -139,14 +151,10 @@ class Trainer:
             raise self._diverged(loss / sum(tokens))
         return loss, sum(tokens)
 
-    def _plan_epoch(self, number: int) -> tuple[Epoch, list[Ids]]:
-        config = self.config
-        epoch = self.data.train.epoch([config.seed, number, 1], resolved(config.join), self.max_length)
-        return epoch, epoch.plan([config.seed, number], config.batch_tokens, config.batch_sentences)
-
     def _validate(self) -> None:
         began = time.monotonic()
         release_memory()
+        self._await_graphs()
         validation = self.validator.run()
         if not validation.loss < DIVERGED_LOSS:
             raise self._diverged(validation.loss)
@@ -170,3 +178,9 @@ class Trainer:
             f"Training diverged after step {self.progress.step:,} (loss {loss:.3g}). Any model saved before is "
             "kept. Lower training.learning_rate and pass --restart."
         )
+
+
+def _plan_epoch(corpus: Corpus, config: Config, number: int) -> tuple[Epoch, list[Ids]]:
+    training = config.training
+    epoch = corpus.epoch([training.seed, number, 1], resolved(training.join), config.data.max_length)
+    return epoch, epoch.plan([training.seed, number], training.batch_tokens, training.batch_sentences)

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from typing import Any
 
 import torch
@@ -26,30 +27,37 @@ class Muon(torch.optim.Optimizer):
     ) -> None:
         matrices = list(matrices)
         super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
-        self._ranks, self._shares = ranks, [list[Tensor]() for _ in range(ranks.size)]
-        for matrix in sorted(matrices, key=_cost, reverse=True):
+        shares = [list[Tensor]() for _ in range(ranks.size)]
+        for matrix in sorted(matrices, key=lambda matrix: (_cost(matrix), matrix.shape), reverse=True):
             self.state[matrix]["momentum"] = torch.zeros_like(matrix)
-            min(self._shares, key=lambda share: sum(map(_cost, share))).append(matrix)
-        self._updates = [matrices[0].new_empty(sum(map(Tensor.numel, share)), dtype=dtype) for share in self._shares]
+            min(shares, key=lambda share: sum(map(_cost, share))).append(matrix)
+        self._ranks = ranks
+        self._updates = [matrices[0].new_empty(sum(map(Tensor.numel, share)), dtype=dtype) for share in shares]
+        self._stacks = [list(_stacks(share, updates)) for share, updates in zip(shares, self._updates, strict=True)]
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
-        for rank, matrix, update in self._slots():
-            assert matrix.grad is not None
-            momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
-            if rank == self._ranks.rank:
-                update.copy_(orthogonalize(matrix.grad.lerp_(momentum, MOMENTUM).to(update.dtype)))  # Nesterov
+        group = self.param_groups[0]
+        for matrix in group["params"]:
+            self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+        for matrices, updates in self._stacks[self._ranks.rank]:
+            for matrix, update in zip(matrices, updates, strict=True):
+                assert matrix.grad is not None
+                update.copy_(matrix.grad.lerp_(self.state[matrix]["momentum"], MOMENTUM))  # Nesterov
+            updates.copy_(orthogonalize(updates))
         self._ranks.exchange(self._updates)
-        for _, matrix, update in self._slots():
-            size_of_adamw_update = 0.2 * max(matrix.shape) ** 0.5
-            matrix.mul_(1 - rate * decay).sub_(update, alpha=rate * size_of_adamw_update)
+        for matrices, updates in chain(*self._stacks):
+            size_of_adamw_update = 0.2 * max(updates.shape[1:]) ** 0.5
+            for matrix, update in zip(matrices, updates, strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.sub_(update, alpha=group["lr"] * size_of_adamw_update)
 
-    def _slots(self) -> Iterator[tuple[int, Tensor, Tensor]]:
-        """Each matrix, with its rank and its part of that rank's updates."""
-        for rank, (share, updates) in enumerate(zip(self._shares, self._updates, strict=True)):
-            for matrix, update in zip(share, updates.split([matrix.numel() for matrix in share]), strict=True):
-                yield rank, matrix, update.view(matrix.shape)
+
+def _stacks(matrices: list[Tensor], updates: Tensor) -> Iterator[tuple[list[Tensor], Tensor]]:
+    """The matrices of each shape, which are made orthogonal together, and their part of the flat `updates`."""
+    stacks = [list(alike) for _, alike in groupby(matrices, lambda matrix: matrix.shape)]
+    for stack, part in zip(stacks, updates.split([len(stack) * stack[0].numel() for stack in stacks]), strict=True):
+        yield stack, part.view(-1, *stack[0].shape)
 
 
 def _cost(matrix: Tensor) -> int:
@@ -57,25 +65,27 @@ def _cost(matrix: Tensor) -> int:
 
 
 def orthogonalize(x: Tensor) -> Tensor:
-    """Newton-Schulz iteration: x with its singular values moved towards 1.
+    """Newton-Schulz iteration: each matrix of the stack x, with its singular values moved towards 1.
 
     In fp32 all steps are taken on the small matrix x xᵀ, and x is multiplied once. bf16 is too coarse
     for that, so there x is brought up to date after every step.
     """
-    tall = x.shape[0] > x.shape[1]
+    tall = x.shape[1] > x.shape[2]
     rounds = [POLYNOMIALS] if x.dtype == torch.float32 else [[polynomial] for polynomial in POLYNOMIALS]
     for number, polynomials in enumerate(rounds):
-        gram = x.T @ x if tall else x @ x.T
-        # No singular value may start above 1.
-        norm = (1.02 * gram.norm() + 1e-30) if number == 0 else 1.0
-        product = _newton_schulz(gram / norm, polynomials) * norm**-0.5
-        x = x @ product.T if tall else product @ x
+        gram = x.mT @ x if tall else x @ x.mT
+        if number == 0:  # no singular value may start above 1
+            norm = 1.02 * torch.linalg.matrix_norm(gram, keepdim=True) + 1e-30
+            product = _newton_schulz(gram / norm, polynomials) * norm**-0.5
+        else:
+            product = _newton_schulz(gram, polynomials)
+        x = x @ product.mT if tall else product @ x
     return x
 
 
 def _newton_schulz(gram: Tensor, polynomials: list[tuple[float, float, float]]) -> Tensor:
     """The matrix that takes x through the given steps, from x xᵀ alone."""
     (a, b, c), *rest = polynomials
-    factor = torch.addmm(gram, gram, gram, beta=b, alpha=c)
-    factor.diagonal().add_(a)
+    factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+    factor.diagonal(0, 1, 2).add_(a)
     return _newton_schulz(factor @ gram @ factor, rest) @ factor if rest else factor

@@ -13,7 +13,8 @@ from s2s_cli.training.ranks import Ranks
 
 Group = dict[str, Any]
 
-EMBEDDING_RATE = 5  # times the learning rate, under AdamW: a row gets a gradient only now and then
+EMBEDDING_RATE = 2.5  # times the learning rate, under AdamW: a row gets a gradient only now and then
+BETAS = {"adamw": (0.9, 0.98), "muon": (0.7, 0.99)}  # of AdamW, which beside Muon has little but the embeddings
 
 
 class Optimizer:
@@ -69,5 +70,5 @@ def _build(model: nn.Module, config: TrainingConfig, dtype: torch.dtype, ranks: 
     groups = [fast, {"params": vectors}]
     if config.optimizer == "adamw":
         groups.append(decayed)
-    adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
+    adamw = torch.optim.AdamW(groups, rate, betas=BETAS[config.optimizer], weight_decay=0, fused=True)
     return [adamw] if config.optimizer == "adamw" else [adamw, Muon(matrices, rate, decay, dtype, ranks)]

@@ -29,10 +29,14 @@ class Plan:
     bleu_tokenizer: str
     parent: Parent | None  # of a new run that fine-tunes
 
-    def set_up(self, run: RunFolder, flops_per_second: float, largest_batch: int) -> tuple[Config, Record]:
+    def set_up(
+        self, run: RunFolder, flops_per_second: float, largest_batch: int, on_cpu: bool
+    ) -> tuple[Config, Record]:
         """Choose what the config leaves open, and write all that a rank needs to start."""
         data, tokenizers = self.data, self.data.tokenizers
-        work = Workload(len(data.train), data.train.tokens, len(tokenizers.target), flops_per_second, largest_batch)
+        work = Workload(
+            len(data.train), data.train.tokens, len(tokenizers.target), flops_per_second, largest_batch, on_cpu
+        )
         joint = self.config.tokenizer.model_copy(update={"joint": tokenizers.joint})
         config = self.config.model_copy(update={"tokenizer": joint})
         config = resolve(self.parent.handed_down(config) if self.parent else config, work)
@@ -67,8 +71,4 @@ class Plan:
         if data.facts.dropped:
             log.info(f"The dropped pairs are in {run.dropped}")
         folder.save_description()
-        if not folder.has_graphs():
-            from s2s_cli.decoding.export import export_graphs
-
-            folder.save_graphs(export_graphs(folder))
         return config, record

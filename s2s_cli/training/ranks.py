@@ -18,11 +18,13 @@ from torch import Tensor
 
 from s2s_cli.errors import UserError
 from s2s_cli.training.helpers import LOST
+from s2s_cli.training.shared_memory import SharedMemory
 
 T = TypeVar("T")
 
 # Processes that we start see at once when another ends, and may be suspended for any time.
 LOCAL_PATIENCE, TORCHRUN_PATIENCE = timedelta(days=20), timedelta(hours=2)
+TORCHRUN_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class Ranks:
     size: int = 1
     local_rank: int = 0
     local_size: int = 1
+    memory: SharedMemory | None = None  # if all are on one CPU
 
     @classmethod
     def of_torchrun(cls) -> "Ranks":
-        return cls(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")))
+        rank, size, local_rank, local_size = (int(os.environ[name]) for name in TORCHRUN_VARIABLES)
+        return cls(rank, size, local_rank, local_size)
 
     @property
     def leads(self) -> bool:
@@ -44,7 +48,7 @@ class Ranks:
         """Each number summed over the ranks. It goes through the CPU, so no GPU is waited for."""
         totals = torch.tensor(numbers, dtype=torch.float64)
         if self.size > 1:
-            dist.all_reduce(totals)
+            self.add_up(totals, totals.dtype).wait()
         return totals.tolist()
 
     def gather(self, value: T) -> list[T]:
@@ -54,10 +58,22 @@ class Ranks:
             dist.all_gather_object(values, value)
         return values
 
-    def exchange(self, tensors: Sequence[Tensor]) -> None:
-        """Fill the n-th tensor with the n-th rank's."""
-        if self.size > 1:
-            for work in [dist.broadcast(tensor, rank, async_op=True) for rank, tensor in enumerate(tensors)]:
+    def add_up(self, vector: Tensor, dtype: torch.dtype) -> torch.futures.Future[Tensor]:
+        """Replace the vector by its sum over the ranks. If it has to travel, it does so in `dtype`."""
+        if not self.memory:
+            summed = dist.all_reduce(vector.to(dtype), async_op=True).get_future()
+            return summed.then(lambda done: vector.copy_(done.value()[0]))  # type: ignore[no-any-return]
+        self.memory.add_up(vector)
+        done = torch.futures.Future[Tensor]()
+        done.set_result(vector)
+        return done
+
+    def exchange(self, vectors: Sequence[Tensor]) -> None:
+        """Fill the n-th vector with the n-th rank's."""
+        if self.memory:
+            self.memory.exchange(vectors)
+        elif self.size > 1:
+            for work in [dist.broadcast(vector, rank, async_op=True) for rank, vector in enumerate(vectors)]:
                 work.wait()
 
     @contextmanager

@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from s2s_cli.allocator import release_memory
+from s2s_cli.allocator import collector_paused, release_memory, return_freed_memory
 from s2s_cli.config.resuming import differences, resumed
 from s2s_cli.config.schema import Config
 from s2s_cli.cores import allowed_cores
@@ -45,7 +45,8 @@ def train(config: Config, output: Path, *, restart: bool, started: float) -> int
         settings = config.training
         expected = local_ranks(settings, "cuda" not in settings.device, settings.threads or allowed_cores())
         with Helpers(min(1, expected - 1)) as helpers:
-            from s2s_cli.training.launch import train_on_this_machine
+            with collector_paused():
+                from s2s_cli.training.launch import train_on_this_machine
 
             return train_on_this_machine(plan, run, helpers, started)
 
@@ -68,6 +69,7 @@ def _plan(config: Config, run: RunFolder, restart: bool) -> Plan | None:
 
     key = data_key(config.data)
     if not (record and tokenizers) or not (data := load_prepared(run.cache, key, tokenizers)):
+        return_freed_memory()
         data, dropped = _prepare(config, tokenizers)
         release_memory()
     if record:
@@ -81,6 +83,7 @@ def _plan(config: Config, run: RunFolder, restart: bool) -> Plan | None:
     return Plan(config, record, data, key, dropped, bleu_tokenizer, parent)
 
 
+@collector_paused()
 def _prepare(config: Config, tokenizers: Tokenizers | None) -> tuple[Prepared, bytes]:
     """No row outlives this: each would keep Python from giving back the memory around it."""
     data, dropped = prepare(config, load_splits(config.data), tokenizers, config.training.threads or allowed_cores())

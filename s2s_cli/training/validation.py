@@ -45,13 +45,14 @@ class Validator:
     def run(self) -> Validation:
         own = slice(self._ranks.rank, None, self._ranks.size)
         self._model.eval()
-        loss = sum(map(self._loss, self._examples.plan([0], BATCH_TOKENS)[own]))
+        # No rank gets past this sum before the leader, and so before the graphs are saved.
+        (loss,) = self._ranks.sum([sum(map(self._loss, self._examples.plan([0], BATCH_TOKENS)[own]))])
         translator = Translator(self._folder, self._engine())
-        shares = self._ranks.gather((loss, translator.translate(self._sources[own])))
+        shares = self._ranks.gather(translator.translate(self._sources[own]))
         self._model.train()
-        translations = [shares[row % len(shares)][1][row // len(shares)] for row in range(len(self._sources))]
+        translations = [shares[row % len(shares)][row // len(shares)] for row in range(len(self._sources))]
         samples = list(zip(self._sources[:SAMPLES], translations, strict=False))
-        return Validation(sum(loss for loss, _ in shares) / self._tokens, self._scorer.bleu(translations), samples)
+        return Validation(loss / self._tokens, self._scorer.bleu(translations), samples)
 
     def _engine(self) -> Engine[Any]:
         """On a CPU, the one that users will translate with, which is several times as fast as torch."""
