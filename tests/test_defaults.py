@@ -80,3 +80,9 @@ def test_a_transformers_width_and_heads_are_chosen_to_fit_each_other(half_width,
 def test_settings_that_do_not_fit_the_type_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         Config(data=DATA, model=model)
+
+
+@pytest.mark.parametrize(("vocabulary", "on_cpu", "share"), [(4000, True, 1), (4001, True, 0.33), (16_000, False, 1)])
+def test_only_a_large_vocabulary_on_a_cpu_is_sampled(vocabulary, on_cpu, share):
+    work = Workload(30_000, 450_000, vocabulary, flops_per_second=2e11, on_cpu=on_cpu)
+    assert resolve(Config(data=DATA), work).training.softmax_share == share

@@ -146,6 +146,12 @@ def test_several_outputs_are_compared_with_the_first():
     assert "100.00 ± 0.00  p=0.001*" in ok("eval", *options).out
 
 
+def test_a_file_named_ensemble_is_a_system_like_any_other():
+    files(ref=["one two three four"], first=["one two three four"], ensemble=["five six seven eight"])
+    result = scores("--hypothesis", "first", "--hypothesis", "ensemble", "--reference", "ref", "--lang", "en")
+    assert result["bleu"] == pytest.approx(100)
+
+
 def test_several_models_are_compared_and_so_is_their_ensemble_if_they_make_one(stored, trained):
     files(src=["一二三四", "五六"], ref=["four three two one", "six five"])
     options = ["--source", "src", "--reference", "ref", "--model", stored / "framework1", "--model"]

@@ -20,6 +20,7 @@ from s2s_cli.storage.run_folder import RunFolder
 from s2s_cli.training.batches import Corpus
 from s2s_cli.training.cache import load_prepared
 from s2s_cli.training.loop import Trainer
+from s2s_cli.training.memory import tune_memory
 from s2s_cli.training.priming import prime
 from s2s_cli.training.ranks import Ranks
 
@@ -41,6 +42,7 @@ class Job:
         if not folder or not data:
             raise UserError(f"Rank {ranks.rank} cannot read {self.run}. All machines must share the run's folder.")
         hardware, resuming = self.hardware(ranks), bool(run.checkpoint_files() or folder.has_weights())
+        tune_memory()
         torch.manual_seed(self.config.training.seed)
         with hardware.in_use():
             model = build_model(self.config.model, folder.tokenizers)

@@ -21,7 +21,6 @@ from s2s_cli.training.batches import Corpus, Epoch, Ids
 from s2s_cli.training.checkpoints import load_checkpoint, save_checkpoint
 from s2s_cli.training.gradients import Gradients
 from s2s_cli.training.interruption import DEFERRED, deferred_signals
-from s2s_cli.training.memory import tune_memory
 from s2s_cli.training.optimizer import Optimizer
 from s2s_cli.training.preparation import Prepared
 from s2s_cli.training.ranks import Ranks
@@ -53,7 +52,6 @@ class Trainer:
     ) -> None:
         self.config, self.data = config.training, data
         self.folder, self.run, self.hardware, self.ranks = folder, run, hardware, ranks
-        tune_memory()
         self.model, self._await_graphs = model.to(hardware.device), await_graphs
         counts = data.train.targets.counts(len(folder.tokenizers.target))
         self.gradients = Gradients(self.model, self.config, hardware, ranks, counts)
