@@ -49,10 +49,11 @@ TRANSFORMER = {
 }
 
 
-def argument_parser(description: str) -> argparse.ArgumentParser:
+def argument_parser(description: str, rounds: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--corpora", type=Path, help="a folder with a folder for each corpus, named as its config")
-    parser.add_argument("--rounds", type=int, default=3, help="how often each side is timed")
+    if rounds:
+        parser.add_argument("--rounds", type=int, default=3, help="how often each side is timed")
     return parser
 
 

@@ -35,7 +35,7 @@ def measure(corpus: Corpus, run: Path, **settings: object) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    kyoto = Corpus("kyoto-ja-en", argument_parser(__doc__).parse_args().corpora)
+    kyoto = Corpus("kyoto-ja-en", argument_parser(__doc__, rounds=False).parse_args().corpora)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print(json.dumps(results := {"kyoto": measure(kyoto, folder / "small")}), flush=True)

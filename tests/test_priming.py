@@ -83,6 +83,15 @@ def test_a_new_transformer_translates_a_word_before_any_update(shuffled, joint):
     assert (model.project(hidden).argmax(2) == words + OFFSET).float().mean() > 0.8
 
 
+@pytest.mark.parametrize(("width", "gain"), [(48, 2), (96, 2), (384, 0.5)])
+def test_a_new_transformer_has_nothing_that_would_round_badly(shuffled, width, gain):
+    model = primed(shuffled, False, type="transformer", hidden_size=width)
+    start_as_copier(model)
+    assert model.decoder_norm.weight.tolist() == [-gain] * width
+    for matrix in (weight for weight in model.decoder.parameters() if weight.ndim == 2):
+        assert (matrix.abs().amax(1) <= 6 * matrix.std(1)).all()
+
+
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @given(pairs=PAIRS, joint=st.booleans(), width=st.sampled_from([6, 60]))
 def test_any_corpus_leaves_finite_weights_and_a_distribution_in_the_bias(architecture, pairs, joint, width):

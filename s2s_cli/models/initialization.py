@@ -8,7 +8,10 @@ from s2s_cli.models.cells import Lstm, RecurrentLayer, Rnn
 from s2s_cli.models.transformer import DecoderLayer, SublayerOutput, Transformer
 
 LONGEST_MEMORY = 15  # tokens
-OUTPUT_GAIN, QUERY_GAIN, VALUE_GAIN, COPY_GAIN = 2.0, 2.0, 0.6, 0.3
+QUERY_GAIN, VALUE_GAIN, COPY_GAIN = 2.0, 0.6, 0.3
+# The output's gain falls with the width, since logits are sums over it. A model whose gain is too high damps its logits
+# by making one element of each normalised vector huge, which leaves int8 few steps for the others.
+OUTPUT_GAIN, OUTPUT_GAIN_WIDTH = 2.0, 96
 
 
 @torch.no_grad()
@@ -30,13 +33,15 @@ def start_as_copier(model: Transformer) -> None:
         if isinstance(module, SublayerOutput):
             module.weight.zero_()
     # The last token passes through to tied embeddings. With a positive gain it would be sure to come again.
-    model.decoder_norm.weight.fill_(-OUTPUT_GAIN)
+    model.decoder_norm.weight.fill_(-OUTPUT_GAIN * min(1, OUTPUT_GAIN_WIDTH / len(model.decoder_norm.weight)))
     for layer in model.decoder:
         assert isinstance(layer, DecoderLayer)
         (keys, values), attention = layer.source.weight.chunk(2), layer.source_attention
         keys.copy_(attention.input.weight.mul_(QUERY_GAIN))  # so that it attends to what resembles the last token
-        values.copy_(VALUE_GAIN * torch.eye(len(values)))
-        attention.output.weight.copy_(-COPY_GAIN * torch.eye(len(values)))
+        # A rotation and its inverse. Identities would copy too, but their large diagonals round badly to int8.
+        rotation = nn.init.orthogonal_(torch.empty_like(values))
+        values.copy_(VALUE_GAIN * rotation)
+        attention.output.weight.copy_(-COPY_GAIN * rotation.T)
 
 
 def _scaled(module: nn.Module) -> None:
