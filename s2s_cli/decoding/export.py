@@ -30,6 +30,8 @@ Inputs = dict[str, tuple[Tensor, list[int]]]  # an example of each, and the dime
 
 def export_graphs(folder: ModelFolder) -> dict[str, bytes]:
     model = build_model(ModelConfig(**folder.description.model), folder.tokenizers).eval()
+    for weight in model.parameters():  # only their shapes matter, and training wants the memory meanwhile
+        weight.data = torch.zeros(()).expand_as(weight)
     # The exporter takes a size of 0 or 1 for a constant, and a dimension varies if these two states differ in it.
     source = torch.full((2, 3), END)
     state, other = _example_state(model, source, beam=2, steps=5), _example_state(model, source.repeat(2, 2), 3, 7)
