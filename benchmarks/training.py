@@ -17,7 +17,17 @@ import time
 from functools import partial
 from pathlib import Path
 
-from harness import COMMON_SETTINGS, S2S, TRANSFORMER, Corpus, argument_parser, fastest, in_turns, write_tokenized
+from harness import (
+    COMMON_SETTINGS,
+    S2S,
+    TRANSFORMER,
+    Corpus,
+    argument_parser,
+    fastest,
+    in_turns,
+    run,
+    write_tokenized,
+)
 from peak import bf16_peak, operations
 from trainers import ATTENTION_WIDTH, FRAMEWORK1_WIDTH, Trainer, peers
 
@@ -55,15 +65,17 @@ def speed(trainer: Trainer, folder: Path, limits: dict[str, str], tokens_per_sen
     sys.exit(f"{''.join(lines[-30:])}\n{trainer.name} ended early.")
 
 
+def ours(name: str, corpus: Corpus, folder: Path, settings: dict[str, object], limits: dict[str, str]) -> Trainer:
+    """It resumes after one step, since a new run shares the cores with its export, and start-up is timed for nobody."""
+    first, later = (corpus.train_arguments(folder, settings | {"training.steps": steps}) for steps in (1, 1000))
+    run([*S2S, *first], env=os.environ | limits)
+    return Trainer(name, [*S2S, *later], r"([\d,]+) tokens/s")
+
+
 def compare(case: str, corpus: Corpus, folder: Path, tokens_per_sentence: float, rounds: int) -> dict[str, object]:
     architecture, limits = CASES[case]
-    settings = COMMON_SETTINGS | MODELS[architecture] | {"training.steps": 1000, "training.join": 0}
-    trainers = [
-        Trainer(
-            name, [*S2S, *corpus.train_arguments(folder / "s2s", settings | own), "--restart"], r"([\d,]+) tokens/s"
-        )
-        for name, own in OURS.items()
-    ]
+    settings = COMMON_SETTINGS | MODELS[architecture] | {"training.join": 0}
+    trainers = [ours(name, corpus, folder / f"{case} {name}", settings | own, limits) for name, own in OURS.items()]
     trainers += peers(architecture, not limits, folder)
     sides = {each.name: partial(speed, each, folder, limits, tokens_per_sentence) for each in trainers}
 
