@@ -27,7 +27,7 @@ def peers(architecture: str, bf16: bool, folder: Path) -> Iterator[Trainer]:
     for precision in ("bf16", "mixed") if bf16 else ("fp32",):
         file = folder / f"eole-{architecture}-{precision}.yaml"
         file.write_text(json.dumps(eole_config(eole_model(architecture), precision, folder)))
-        yield Trainer(f"eole {precision}", [*EOLE, "train", "--config", file], r"/ *(\d+) tok/s")
+        yield Trainer(f"eole {precision}", [*EOLE, "train", "--config", file], EOLE_SPEED)
     if architecture != "framework1":  # the other peers attend at every step, and are slower
         yield marian(architecture, folder)
         yield _joey(architecture, folder)
@@ -36,6 +36,7 @@ def peers(architecture: str, bf16: bool, folder: Path) -> Iterator[Trainer]:
 
 
 EOLE = [PEER_PYTHON, "-m", "eole.bin.main"]
+EOLE_SPEED = r"/ *(\d+) tok/s"
 
 
 def eole_model(architecture: str) -> dict[str, object]:

@@ -67,7 +67,7 @@ def speed(trainer: Trainer, folder: Path, limits: dict[str, str], tokens_per_sen
 
 def ours(name: str, corpus: Corpus, folder: Path, settings: dict[str, object], limits: dict[str, str]) -> Trainer:
     """It resumes after one step, since a new run shares the cores with its export, and start-up is timed for nobody."""
-    first, later = (corpus.train_arguments(folder, settings | {"training.steps": steps}) for steps in (1, 1000))
+    first, later = (corpus.train_arguments(folder, settings | {"training.steps": steps}) for steps in (1, 100_000))
     run([*S2S, *first], env=os.environ | limits)
     return Trainer(name, [*S2S, *later], r"([\d,]+) tokens/s")
 

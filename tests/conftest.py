@@ -4,7 +4,6 @@ from unittest import mock
 import pytest
 from helpers import ARCHITECTURES, ROOT, engine_of, ok, sets, write_task
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 
 from s2s_cli.training.validation import Validator
 
@@ -63,5 +62,7 @@ def page():
     """A tab of headless Chromium. CI installs that."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
         yield browser.new_page()

@@ -58,13 +58,13 @@ def test_repeated_product_has_the_values_and_gradients_of_linear(dtype, toleranc
 @pytest.mark.parametrize(("tokens", "smoothing"), [(1, 0.0), (1300, 0.1)])
 def test_chunked_loss_has_the_gradients_of_cross_entropy(tokens, smoothing, dtype, tolerance):
     inputs = [torch.randn(shape).mul(0.5).requires_grad_() for shape in ((tokens, 8), (50, 8), (50,))]
-    labels = torch.randint(50, (tokens,))
-    logits = F.linear(*inputs)
-    expected = torch.autograd.grad(F.cross_entropy(logits, labels, reduction="sum", label_smoothing=smoothing), inputs)
+    labels, real = torch.randint(50, (tokens,)), torch.arange(tokens) < 1000
+    counted = F.linear(*inputs)[real], labels[real]
+    expected = torch.autograd.grad(F.cross_entropy(*counted, reduction="sum", label_smoothing=smoothing), inputs)
 
-    loss, gradients = cross_entropy_gradients(*inputs, labels, torch.full((50,), smoothing / 50), dtype)
+    loss, gradients = cross_entropy_gradients(*inputs, labels, real, torch.full((50,), smoothing / 50), dtype)
 
-    assert relative_error(loss, F.cross_entropy(logits, labels, reduction="sum")) < tolerance
+    assert relative_error(loss, F.cross_entropy(*counted, reduction="sum")) < tolerance
     assert max(map(relative_error, gradients, expected)) < tolerance
 
 
@@ -180,7 +180,7 @@ def test_the_sampled_softmax_has_the_exact_ones_gradients_on_average():
     def mean_gradient(share, samples):
         config = TrainingConfig(softmax_share=share, label_smoothing=0.2)
         loss = TrainingLoss(model, config, Hardware(torch.device("cpu"), bf16=False), np.arange(len(letters)))
-        total = sum(loss(batch, [seed]) for seed in range(samples)) / samples
+        total = sum(loss(*map(torch.from_numpy, loss.inputs(batch, [seed]))) for seed in range(samples)) / samples
         return torch.cat([each.flatten() for each in torch.autograd.grad(total, list(model.parameters()))])
 
     exact = mean_gradient(1, 1)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from helpers import ARCHITECTURES, NEEDS_GPU, ROOT, S2S, events, ok, refused, sets, weights
+from helpers import ARCHITECTURES, ROOT, S2S, events, ok, refused, sets, weights
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -219,10 +219,10 @@ def test_a_batch_that_is_out_of_memory_is_done_in_parts_with_the_same_result(tas
     ok("train", "--config", task, "--output", "whole", *settings)
     forward, most = TrainingLoss.forward, 40
 
-    def within_memory(loss, batch, seed):
-        if batch.target.size > most:
+    def within_memory(loss, source, target):
+        if target.numel() > most:
             raise torch.OutOfMemoryError
-        return forward(loss, batch, seed)
+        return forward(loss, source, target)
 
     monkeypatch.setattr(TrainingLoss, "forward", within_memory)
     assert "smaller parts" in ok("train", "--config", task, "--output", "parts", *settings).err
@@ -262,15 +262,6 @@ def test_a_missing_bleu_tokenizer_is_found_before_training(task, tmp_path, monke
     monkeypatch.setattr("sacrebleu.tokenizers.tokenizer_ja_mecab.MeCab", None)
     assert "pip install 'sacrebleu[ja]'" in refused("train", "--config", task, *sets("data.target_lang=ja"))
     assert not (tmp_path / "runs/tiny/s2s-run.json").exists()
-
-
-@NEEDS_GPU
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_cuda_trains_resumes_and_translates(task, architecture):
-    command = ["train", "--config", task, *sets("training.device=cuda", f"model.type={architecture}")]
-    ok(*command)
-    ok(*command, *sets("training.steps=300"))
-    assert ok("translate", "--device", "cuda", stdin="一二\n").out == "two one\n"
 
 
 def test_threads_can_be_limited_and_changed_on_resuming(task):

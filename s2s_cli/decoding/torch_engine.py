@@ -37,7 +37,10 @@ class TorchEngine:
     def step(self, tokens: Ids, state: State, normalize: bool = True) -> tuple[Floats, State]:
         with self.hardware.autocast():
             logits, state = next_logits(self.model, torch.from_numpy(tokens).to(self.device), state)
-        return (logits.log_softmax(1) if normalize else logits).cpu().numpy(), state
+        result = logits.log_softmax(1) if normalize else logits
+        if not result.is_cpu:  # into pinned memory, a copy is several times as fast
+            result = torch.empty(result.shape, pin_memory=True).copy_(result)
+        return result.numpy(), state
 
     def select(self, state: State, hypotheses: Ids, sentences: Ids | None) -> State:
         memory = state.memory if sentences is None else self._rows(state.memory, sentences)

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from s2s_cli.config.schema import ModelConfig, resolved
-from s2s_cli.models.dropout import Dropout, random_mask
+from s2s_cli.models.dropout import Dropout, dropout
 from s2s_cli.text.tokenizer import PAD, UNK, Tokenizers
 
 
@@ -71,6 +71,8 @@ class Model(nn.Module, ABC):
     def _embed(self, embedding: nn.Embedding, tokens: Tensor) -> Tensor:
         if self.training and self.word_dropout:
             # Hiding words makes the decoder rely on the source, and teaches the model what <UNK> means.
-            tokens = tokens.masked_fill(random_mask(self.word_dropout, tokens) == 0, UNK)
+            tokens = tokens.masked_fill(
+                dropout(torch.ones_like(tokens, dtype=torch.float32), self.word_dropout) == 0, UNK
+            )
         vectors: Tensor = self.dropout(embedding(tokens) * self.embedding_scale)
         return vectors

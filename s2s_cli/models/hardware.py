@@ -4,16 +4,19 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from s2s_cli.cores import allowed_cores
 from s2s_cli.errors import UserError
 
 TORCH_THREADS = torch.get_num_threads()
 CPU_BATCH_TOKENS = 2500
+# Not cuDNN's, which are compiled anew for each shape.
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,13 @@ class Hardware:
         threads = torch.get_num_threads()
         torch.set_num_threads(self.threads)
         torch.set_flush_denormal(True)  # tiny probabilities and gradients otherwise take the processor's slow path
-        try:
+        with ExitStack() as stack:
+            stack.callback(torch.set_num_threads, threads)
+            stack.callback(torch.set_flush_denormal, False)
+            if self.device.type == "cuda":
+                stack.enter_context(torch.cuda.device(self.device))
+                stack.enter_context(sdpa_kernel(ATTENTION_KERNELS))
             yield
-        finally:
-            torch.set_num_threads(threads)
-            torch.set_flush_denormal(False)
 
     def autocast(self) -> torch.autocast:
         """Runs matrix products in the chosen precision. Weights and recurrent states stay in fp32."""
@@ -59,7 +64,8 @@ class Hardware:
     def nominal_flops(self, ranks: int) -> float:
         """Roughly what so many ranks achieve in a second. It is not measured, so that sizes are repeatable."""
         if self.device.type == "cuda":
-            return 3e12 * ranks
+            multiprocessors = torch.cuda.get_device_properties(self.device).multi_processor_count
+            return (100e9 if self.bf16 else 40e9) * float(multiprocessors * ranks)
         return (130e9 if self.bf16 else 50e9) * math.pow(min(self.threads * ranks, 16), 0.8)
 
     def largest_batch(self, ranks: int) -> int:

@@ -12,9 +12,14 @@ from torch import Tensor, nn
 SIZE_BITS = 5  # that a number of rows keeps: 16 sizes from each power of two to the next
 
 
+def common_size(size: int, bits: int) -> int:
+    """`size`, rounded up to so many significant bits."""
+    return size + -size % (1 << max(0, size.bit_length() - bits))
+
+
 def with_common_rows(x: Tensor) -> Tensor:
     """The matrix x, with rows of zeros below it where that spares compiling."""
-    missing = -len(x) % (1 << max(0, len(x).bit_length() - SIZE_BITS))
+    missing = common_size(len(x), SIZE_BITS) - len(x)
     return torch.cat([x, x.new_zeros(missing, x.shape[1])]) if missing and x.is_cpu and x.dtype == torch.bfloat16 else x
 
 

@@ -152,7 +152,8 @@ class Trainer:
     def _validate(self) -> None:
         began = time.monotonic()
         release_memory()
-        self._await_graphs()
+        if self.hardware.device.type == "cpu":  # where validation runs on them
+            self._await_graphs()
         validation = self.validator.run()
         if not validation.loss < DIVERGED_LOSS:
             raise self._diverged(validation.loss)

@@ -5,7 +5,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -38,19 +38,23 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         group = self.param_groups[0]
-        for matrix in group["params"]:
-            self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+        torch._foreach_lerp_(self._momenta(group["params"]), _gradients(group["params"]), 1 - MOMENTUM)
         for matrices, updates in self._stacks[self._ranks.rank]:
-            for matrix, update in zip(matrices, updates, strict=True):
-                assert matrix.grad is not None
-                update.copy_(matrix.grad.lerp_(self.state[matrix]["momentum"], MOMENTUM))  # Nesterov
+            torch._foreach_lerp_(_gradients(matrices), self._momenta(matrices), MOMENTUM)  # Nesterov
+            torch._foreach_copy_(updates.unbind(), _gradients(matrices))
             updates.copy_(orthogonalize(updates))
         self._ranks.exchange(self._updates)
         for matrices, updates in chain(*self._stacks):
             size_of_adamw_update = 0.2 * max(updates.shape[1:]) ** 0.5
-            for matrix, update in zip(matrices, updates, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(update, alpha=group["lr"] * size_of_adamw_update)
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_sub_(matrices, updates.unbind(), alpha=group["lr"] * size_of_adamw_update)
+
+    def _momenta(self, matrices: list[Tensor]) -> list[Tensor]:
+        return [self.state[matrix]["momentum"] for matrix in matrices]
+
+
+def _gradients(matrices: list[Tensor]) -> list[Tensor]:
+    return [cast(Tensor, matrix.grad) for matrix in matrices]
 
 
 def _stacks(matrices: list[Tensor], updates: Tensor) -> Iterator[tuple[list[Tensor], Tensor]]:

@@ -33,7 +33,7 @@ class Optimizer:
             group["lr"] = peak * rate_factor
         for part in self._parts:
             part.step()
-            part.zero_grad()
+            part.zero_grad(set_to_none=norm.is_cpu)  # CUDA graphs add to them where they are
         return norm
 
     def state(self) -> dict[str, Tensor]:

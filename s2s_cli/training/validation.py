@@ -16,10 +16,11 @@ from s2s_cli.training.preparation import Prepared
 from s2s_cli.training.ranks import Ranks
 
 SAMPLES = 3
-BATCH_TOKENS = 512
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 512, 2048
 # Validating a token costs at most about as much as training on this many. Saving counts as a few more tokens.
 RELATIVE_COST = 1.5
 SAVING_TOKENS = 3000
+GPU_COST = 15  # times that: a GPU trains many times as fast, but searches and saves at the host's pace
 
 
 class Validation(NamedTuple):
@@ -33,6 +34,7 @@ class Validator:
 
     def __init__(self, model: Model, folder: ModelFolder, data: Prepared, hardware: Hardware, ranks: Ranks) -> None:
         self._model, self._folder, self._hardware, self._ranks = model, folder, hardware, ranks
+        self._on_cpu = hardware.device.type == "cpu"
         self._examples, self._tokens = data.valid.epoch([0]), data.valid.tokens
         self._sources, references = zip(*data.facts.valid_pairs, strict=True)
         self._scorer = Scorer([references], folder.description.bleu_tokenizer)
@@ -40,13 +42,14 @@ class Validator:
     @property
     def cost_in_tokens(self) -> float:
         """Counted and not timed, so that a run of so many steps always validates at the same ones."""
-        return RELATIVE_COST * self._tokens + SAVING_TOKENS
+        return (RELATIVE_COST * self._tokens + SAVING_TOKENS) * (1 if self._on_cpu else GPU_COST)
 
     def run(self) -> Validation:
         own = slice(self._ranks.rank, None, self._ranks.size)
+        batches = self._examples.plan([0], CPU_BATCH_TOKENS if self._on_cpu else GPU_BATCH_TOKENS)
         self._model.eval()
         # No rank gets past this sum before the leader, and so before the graphs are saved.
-        (loss,) = self._ranks.sum([sum(map(self._loss, self._examples.plan([0], BATCH_TOKENS)[own]))])
+        (loss,) = self._ranks.sum([sum(map(self._loss, batches[own]))])
         translator = Translator(self._folder, self._engine())
         shares = self._ranks.gather(translator.translate(self._sources[own]))
         self._model.train()
@@ -56,7 +59,7 @@ class Validator:
 
     def _engine(self) -> Engine[Any]:
         """On a CPU, the one that users will translate with, which is several times as fast as torch."""
-        if self._hardware.device.type != "cpu":
+        if not self._on_cpu:
             return TorchEngine(self._model, self._hardware)
         weights = {name: weight.numpy() for name, weight in self._model.state_dict().items()}
         return OnnxEngine(self._folder, "int8", self._hardware.threads, weights)
