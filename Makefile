@@ -25,10 +25,11 @@ demo: $(INSTALLED)
 test: lint
 	$(BIN)/pytest --numprocesses 2
 
-test-gpu: $(INSTALLED)
+test-gpu: $(INSTALLED) $(PEERS)
 	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "PyTorch sees no GPU.")'
 	$(BIN)/pytest -k cuda
 	$(BIN)/python benchmarks/quality.py multi30k transformer 30s $(if $(CORPORA),--root '$(CORPORA)/multi30k')
+	$(BIN)/python benchmarks/gpu.py $(BENCH)
 
 test-package: $(INSTALLED)
 	bash tests/package.sh
