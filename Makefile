@@ -1,4 +1,6 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
+# Marian and one of Eole's libraries have no build past 3.12.
+PEER_PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .peers/.installed
@@ -51,7 +53,7 @@ reference: $(INSTALLED)
 	$(BIN)/python -m s2s_cli.config.reference > docs/config.md
 
 $(PEERS): benchmarks/peers/requirements.txt constraints.txt
-	$(PYTHON) -m venv .peers
+	$(PEER_PYTHON) -m venv .peers
 	.peers/bin/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers/requirements.txt
 	.peers/bin/pip install --quiet --no-deps sockeye==3.1.34 joeynmt==2.3.0 pymarian
 	touch $@

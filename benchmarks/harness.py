@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from s2s_cli.config.loading import load_config
 from s2s_cli.config.schema import TokenizerConfig
@@ -20,8 +20,6 @@ from s2s_cli.lines import read_lines
 from s2s_cli.storage.run_folder import RunFolder
 from s2s_cli.text.tokenizer import SPECIAL_TOKENS
 from s2s_cli.text.vocabulary import build_tokenizers
-
-T = TypeVar("T")
 
 HERE = Path(__file__).resolve().parent
 CONFIGS = HERE.parent / "configs"
@@ -137,11 +135,11 @@ def events(folder: Path, kind: str) -> list[dict[str, Any]]:
     return [event for event in map(json.loads, read_lines(RunFolder(folder).log)) if event["event"] == kind]
 
 
-def fastest(speeds: Mapping[T, float]) -> T:
+def fastest[T](speeds: Mapping[T, float]) -> T:
     return max(speeds, key=speeds.__getitem__)
 
 
-def in_turns(sides: Mapping[T, Callable[[], float]], rounds: int) -> dict[T, float]:
+def in_turns[T](sides: Mapping[T, Callable[[], float]], rounds: int) -> dict[T, float]:
     """Each side's median. They take turns, so that a busy spell of the machine falls on all alike."""
     figures: dict[T, list[float]] = {name: [] for name in sides}
     for _ in range(rounds):

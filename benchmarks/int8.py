@@ -24,6 +24,6 @@ for run in (RunFolder(Path(name)) for name in sys.argv[1:]):
         "run": run.path.name,
         "int8_bleu": round(scorer.bleu(batched), 2),
         "fp32_bleu": round(scorer.bleu(fp32.translate(sources)), 2),
-        "same_alone": sum(map(str.__eq__, alone, batched[-len(alone) :])) / len(alone),
+        "same_alone": sum(map(str.__eq__, alone, batched[-len(alone) :], strict=True)) / len(alone),
     }
     print(json.dumps(figures))

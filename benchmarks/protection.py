@@ -44,7 +44,7 @@ def spans(translator: Translator, pairs: list[tuple[str, str]]) -> dict[str, flo
 
 def numbers(sources: list[str], outputs: list[str], protection: Protection) -> float:
     found = [protection.numbers(source, []) for source in sources]
-    return round(1 - sum(map(lost_numbers, found, outputs)) / max(1, sum(map(len, found))), 3)
+    return round(1 - sum(map(lost_numbers, found, outputs, strict=True)) / max(1, sum(map(len, found))), 3)
 
 
 def measure(run: Path) -> dict[str, object]:

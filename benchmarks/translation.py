@@ -92,7 +92,7 @@ def compare(case: Case, sources: list[str], model: Path, converted: Path, rounds
         "sentences_per_second": {side: round(speed) for side, speed in speeds.items()},
         "gops": round(operations(tokens[0], (tokens[1] + 1) * case.beam) * speeds["s2s"] / 1e9),
         "words": {side: sum(len(line.split()) for line in output) for side, output in outputs.items()},
-        "same_lines": round(sum(map(str.__eq__, *outputs.values())) / len(lines), 3),
+        "same_lines": round(sum(map(str.__eq__, *outputs.values(), strict=True)) / len(lines), 3),
         "peer_settings": best._asdict(),
     }
 

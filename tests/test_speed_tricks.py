@@ -65,7 +65,7 @@ def test_chunked_loss_has_the_gradients_of_cross_entropy(tokens, smoothing, dtyp
     loss, gradients = cross_entropy_gradients(*inputs, labels, real, torch.full((50,), smoothing / 50), dtype)
 
     assert relative_error(loss, F.cross_entropy(*counted, reduction="sum")) < tolerance
-    assert max(map(relative_error, gradients, expected)) < tolerance
+    assert max(map(relative_error, gradients, expected, strict=True)) < tolerance
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-3), (torch.bfloat16, 0.15)])
@@ -134,7 +134,7 @@ def test_rows_of_zeros_change_no_value_or_gradient_of_a_product(rows):
     with Hardware(torch.device("cpu"), bf16=True).autocast():
         ours = linear(x)
     results = [(y, *torch.autograd.grad(y.square().sum(), (x, *linear.parameters()))) for y in (ours, linear(x))]
-    assert max(map(relative_error, *results)) < 0.03
+    assert max(map(relative_error, *results, strict=True)) < 0.03
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
@@ -156,7 +156,7 @@ def test_the_fused_operator_has_the_values_and_gradients_of_the_loop(cell, lengt
         return [*values, *torch.autograd.grad(total, [*inputs, *layer.parameters()])]
 
     with mock.patch("s2s_cli.models.cells.fused_recurrence", wraps=fused_recurrence) as fused:
-        errors = list(map(relative_error, results([device]), results([])))
+        errors = list(map(relative_error, results([device]), results([]), strict=True))
     assert fused.call_count == 1
     assert max(errors) < (1e-5 if device == "cpu" else 0.01)  # cuDNN multiplies in TF32
 

@@ -97,7 +97,8 @@ def command(
                 "--hypothesis needs --reference and the target language as --lang (or --tokenize); "
                 "or --test with --source-lang and --lang."
             )
-        scorer, systems = Scorer(references, tokenize, more), list(map(System, map(str, hypothesis), outputs))
+        scorer = Scorer(references, tokenize, more)
+        systems = list(map(System, map(str, hypothesis), outputs, strict=True))
     elif bool(source) != bool(reference):
         raise UserError("Give --source and --reference together, or neither to score the run's own test set.")
     else:

@@ -2,11 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeVar
 
 from s2s_cli.config.schema import Config, ModelConfig, Section, TrainingConfig, resolved
-
-SectionT = TypeVar("SectionT", bound=Section)
 
 WIDTHS = range(96, 1025, 32)
 TOKENS_PER_WEIGHT = 2.5  # that the budget must let a model train on
@@ -107,5 +104,5 @@ def _clamp(value: float, least: float, most: float) -> float:
     return max(least, min(most, value))
 
 
-def _filled(section: SectionT, **choices: float | None) -> SectionT:
+def _filled[SectionT: Section](section: SectionT, **choices: float | None) -> SectionT:
     return section.model_copy(update={key: value for key, value in choices.items() if getattr(section, key) is None})

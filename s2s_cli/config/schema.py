@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -28,7 +28,6 @@ def _listed(value: object) -> object:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
-T = TypeVar("T")
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -303,7 +302,7 @@ class Config(Section):
         return {key: part for key, part in value.items() if part is not None or key not in cls.model_fields}
 
 
-def resolved(setting: T | None) -> T:
+def resolved[T](setting: T | None) -> T:
     """A setting that `defaults.resolve` has filled in by now."""
     assert setting is not None, "the config has not been resolved"
     return setting

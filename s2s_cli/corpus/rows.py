@@ -47,7 +47,7 @@ class Request:
     assume_order: bool = True  # that a table without a header has the source, then the target
 
     @classmethod
-    def of_options(cls, source: str, target: str, columns: str | None, member: str | None, encoding: str) -> "Request":
+    def of_options(cls, source: str, target: str, columns: str | None, member: str | None, encoding: str) -> Request:
         """From a command line, where `columns` is a list with commas: target,source or source=NAME,target=NAME."""
         parts = [part.strip() for part in columns.split(",")] if columns else None
         named = {

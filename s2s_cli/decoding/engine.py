@@ -1,7 +1,7 @@
 """What search needs of a model, and the ensemble that looks like one."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,9 @@ from s2s_cli.text.tokenizer import PAD
 
 Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
-StateT = TypeVar("StateT")
 
 
-class Engine(Protocol[StateT]):
+class Engine[StateT](Protocol):
     """Runs a model. Its state has a memory for each sentence and a cache for each hypothesis.
 
     All sentences have equally many hypotheses, in neighbouring rows.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from s2s_cli.decoding.engine import Engine, Floats, Ids, StateT, pad
+from s2s_cli.decoding.engine import Engine, Floats, Ids, pad
 from s2s_cli.text.tokenizer import END, START
 
 REPEATED_TOKENS = 3  # the length of the runs that may not occur twice, when repetition is blocked
@@ -26,7 +26,7 @@ def normalized(log_probability: float, tokens: int, length_penalty: float) -> fl
     return float(log_probability / (tokens + 1) ** length_penalty)
 
 
-def search(
+def search[StateT](
     engine: Engine[StateT],
     sources: Sequence[Sequence[int]],
     limits: Sequence[int],
@@ -140,7 +140,9 @@ def seeded_sampler(seeds: Sequence[Sequence[int]], limits: Sequence[int], temper
     return sample
 
 
-def force(engine: Engine[StateT], sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]) -> list[float]:
+def force[StateT](
+    engine: Engine[StateT], sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]
+) -> list[float]:
     """log p(target | source) of each pair, <END> included."""
     tokens = pad([[START, *target, END] for target in targets])
     totals, active = np.zeros(len(sources)), np.arange(len(sources))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from s2s_cli.decoding.engine import Engine, Ensemble
 from s2s_cli.decoding.pieces import Piece, Reader
@@ -25,8 +25,6 @@ HYPOTHESES_AT_ONCE = 10_000
 MAX_SCORED_TOKENS = 2000
 LEAST_SIZE = 12  # tokens that a sentence counts as in a batch: its logits and cache take room however short it is
 LENGTH_ALLOWANCE = 10  # tokens that any translation may have beyond the model's length ratio
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ class Translator:
         device: str = "cpu",
         precision: Precision | None = None,
         threads: int | None = None,
-    ) -> "Translator":
+    ) -> Translator:
         """Open a run or its model folder, or several as an ensemble. On the CPU this does not import torch.
 
         The arguments are the options of `s2s translate`, and have its defaults.
@@ -197,7 +195,7 @@ class Translator:
         self.searched_again += len(again)
         return found | again
 
-    def _in_batches(self, work: Callable[[list[int]], Sequence[T]], sizes: Sequence[int]) -> dict[int, T]:
+    def _in_batches[T](self, work: Callable[[list[int]], Sequence[T]], sizes: Sequence[int]) -> dict[int, T]:
         """`work`'s result for each row whose size is not zero. Large rows go first, so workers finish together."""
         rows = sorted((row for row, size in enumerate(sizes) if size), key=lambda row: -sizes[row])
         batches, start = [], 0

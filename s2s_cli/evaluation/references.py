@@ -19,13 +19,13 @@ class TestSet(NamedTuple):
     files: Sequence[Path] = ()
 
     @classmethod
-    def of_lines(cls, files: Sequence[Path], encoding: str = "utf-8") -> "TestSet":
+    def of_lines(cls, files: Sequence[Path], encoding: str = "utf-8") -> TestSet:
         """From a source file and its reference files."""
         sources, *references = read_aligned(files, encoding)
         return cls(sources, references, files)
 
     @classmethod
-    def of_pairs(cls, file: Path, request: Request) -> "TestSet":
+    def of_pairs(cls, file: Path, request: Request) -> TestSet:
         """From one file in any format that training reads."""
         from s2s_cli.corpus.reading import held_out_pairs, read_corpus
 
@@ -33,7 +33,7 @@ class TestSet(NamedTuple):
         return cls([pair.source for pair in pairs], [[pair.target for pair in pairs]], [file])
 
     @classmethod
-    def of_run(cls, model: Path) -> "TestSet":
+    def of_run(cls, model: Path) -> TestSet:
         run = RunFolder(model.resolve().parent)
         for name, title in (("test", "test set"), ("valid", "validation set, since it has no test set")):
             files = run.held_out_files(name)

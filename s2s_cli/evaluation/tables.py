@@ -35,7 +35,7 @@ def _table(names: Sequence[str], comparison: Sequence[dict[str, Estimate]], scor
     rows = [["System", *(TITLES[key] for key in comparison[0])]]
     rows += [[name, *map(_cell, row.values())] for name, row in zip(names, comparison, strict=True)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = ["   ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
     legend = f"± is a 95% confidence interval. p is by paired bootstrap against the first; * is p < {SIGNIFICANT}."
     return "\n".join([*lines, "", legend, *(f"{TITLES[key]}: {each}" for key, each in scorer.signatures().items())])
 

@@ -28,9 +28,7 @@ class Hardware:
     threads: int = 1
 
     @classmethod
-    def choose(
-        cls, device: str, precision: str, threads: int | None = None, rank: int = 0, ranks: int = 1
-    ) -> "Hardware":
+    def choose(cls, device: str, precision: str, threads: int | None = None, rank: int = 0, ranks: int = 1) -> Hardware:
         """The share of one of a machine's `ranks`: a GPU of its own, or an equal part of the `threads`."""
         found = find_device(device)
         if found.type == "cuda":

@@ -12,7 +12,7 @@ class Axis(NamedTuple):
     ticks: list[float]
 
     @classmethod
-    def over(cls, values: Sequence[float]) -> "Axis":
+    def over(cls, values: Sequence[float]) -> Axis:
         """With round ticks that take in all the values."""
         low, high = min(values, default=0), max(values, default=1)
         unit = 10 ** math.floor(math.log10((high - low or 1) / MOST_TICKS))
@@ -36,5 +36,5 @@ class Chart(NamedTuple):
     y: Axis
 
     @classmethod
-    def of(cls, lines: Sequence[Line]) -> "Chart":
+    def of(cls, lines: Sequence[Line]) -> Chart:
         return cls(lines, *(Axis.over([point[side] for line in lines for point in line.points]) for side in (0, 1)))

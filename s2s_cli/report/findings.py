@@ -44,7 +44,7 @@ class Findings:
     dropped: list[tuple[str, int, list[dict[str, Any]]]]  # a reason, its count and its first pairs
 
     @classmethod
-    def of(cls, model: Path, beam: int) -> "Findings":
+    def of(cls, model: Path, beam: int) -> Findings:
         run, test, translator = RunFolder(model.resolve().parent), TestSet.of_run(model), Translator.load(model)
         found = [best for best, *_ in translator.stream(test.sources, Decoding(beam))]
         texts, references, chrf = [each.text for each in found], test.references[0], CHRF()

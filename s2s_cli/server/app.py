@@ -108,7 +108,7 @@ async def _fields(request: Request) -> dict[str, Any]:
         return {**request.query_params, **await limited.form(max_files=0)}
     try:
         return {**json.loads(await limited.body())}
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise HTTPException(400, "Invalid request: the body is no JSON object in UTF-8.") from None
 
 

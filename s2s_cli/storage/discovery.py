@@ -45,7 +45,7 @@ def _latest_run() -> Path:
         try:
             record = json.loads(file.read_bytes())
             rank = (not record["demo"], record["finished_at"] or 0, weights.stat().st_mtime)
-        except (OSError, ValueError, KeyError):
+        except OSError, ValueError, KeyError:
             continue  # no model yet
         ranked.append((rank, file.parent))
     if not ranked:

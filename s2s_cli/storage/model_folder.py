@@ -52,7 +52,7 @@ class ModelFolder:
     tokenizers: Tokenizers
 
     @classmethod
-    def open(cls, path: Path) -> "ModelFolder":
+    def open(cls, path: Path) -> ModelFolder:
         file = path / DESCRIPTION_FILE
         try:
             fields = json.loads(own_file(path, DESCRIPTION_FILE).read_bytes())

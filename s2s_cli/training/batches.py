@@ -28,21 +28,21 @@ class Sequences:
     lengths: NDArray[np.int32]
 
     @classmethod
-    def of(cls, sequences: Sequence[Sequence[int]], vocabulary: int = 1 << 31) -> "Sequences":
+    def of(cls, sequences: Sequence[Sequence[int]], vocabulary: int = 1 << 31) -> Sequences:
         ids = np.fromiter(chain.from_iterable(sequences), np.min_scalar_type(vocabulary))
         return cls(ids, np.fromiter(map(len, sequences), np.int32))
 
     @classmethod
-    def concatenated(cls, parts: Sequence["Sequences"]) -> "Sequences":
+    def concatenated(cls, parts: Sequence[Sequences]) -> Sequences:
         return cls(np.concatenate([part.ids for part in parts]), np.concatenate([part.lengths for part in parts]))
 
-    def selected(self, keep: NDArray[np.bool]) -> "Sequences":
+    def selected(self, keep: NDArray[np.bool]) -> Sequences:
         return Sequences(self.ids[keep.repeat(self.lengths)], self.lengths[keep])
 
     def counts(self, vocabulary: int) -> Ids:
         """How often each token occurs."""
         parts = np.array_split(self.ids, len(self.ids) // 1_000_000 + 1)  # bincount widens them
-        return np.sum([np.bincount(part, minlength=vocabulary) for part in parts], 0)  # type: ignore[no-any-return]
+        return np.sum([np.bincount(part, minlength=vocabulary) for part in parts], 0)
 
     def lengths_of(self, pairs: Ids) -> Ids:
         return np.where(pairs == NONE, 0, self.lengths[pairs])
@@ -53,7 +53,7 @@ class Sequences:
         first, total = lengths[:, :1], lengths.sum(1, keepdims=True)
         positions = np.arange(total.max())
         ids = self.ids.take(positions + np.where(positions < first, starts[:, :1], starts[:, 1:] - first), mode="clip")
-        return np.where(positions < total, ids, PAD).astype(np.int64)
+        return np.asarray(np.where(positions < total, ids, PAD), np.int64)
 
     @cached_property
     def starts(self) -> Ids:
@@ -74,7 +74,7 @@ class Corpus:
         """How many tokens an epoch has to predict, <END> among them."""
         return max(1, round(np.sum(self.weights * (self.targets.lengths + 1), dtype=np.float64)))
 
-    def epoch(self, seed: Sequence[int], join: float = 0.0, max_length: int = 0) -> "Epoch":
+    def epoch(self, seed: Sequence[int], join: float = 0.0, max_length: int = 0) -> Epoch:
         """Each pair as often as it weighs, and a random share joined two by two where that keeps to `max_length`."""
         random, rows = np.random.default_rng(seed), np.arange(len(self))
         if (self.weights != 1).any():

@@ -60,7 +60,7 @@ def load_prepared(folder: Path, key: str, tokenizers: Tokenizers) -> Prepared | 
         index = json.loads((folder / INDEX_FILE).read_bytes())
         if index["key"] == [key, describe_tokenizers(tokenizers)]:
             return Prepared(tokenizers, corpus("train"), corpus("valid"), Facts(**index["facts"]))
-    except (OSError, EOFError, ValueError, TypeError, KeyError):
+    except OSError, EOFError, ValueError, TypeError, KeyError:
         pass
     return None
 

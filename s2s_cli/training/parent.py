@@ -18,7 +18,7 @@ class Parent:
     weights: Weights
 
     @classmethod
-    def of(cls, config: Config, run: RunFolder) -> "Parent":
+    def of(cls, config: Config, run: RunFolder) -> Parent:
         try:
             (path,) = find_models(Path(resolved(config.training.init_from)))
         except UserError as error:

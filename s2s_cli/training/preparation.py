@@ -62,7 +62,7 @@ class Lessons:
     targets: list[str]
 
     @classmethod
-    def of(cls, rows: Sequence[Row], protect: bool) -> "Lessons":
+    def of(cls, rows: Sequence[Row], protect: bool) -> Lessons:
         if not protect:
             return cls.masked(rows, None)
         drawn = random.Random(0).sample(rows, min(len(rows), SAMPLE_PAIRS))
@@ -71,7 +71,7 @@ class Lessons:
         return cls.masked(chain(rows, map(Pair._make, drills)), learn_exceptions(sample))
 
     @classmethod
-    def masked(cls, pairs: Iterable[Row | Pair], exceptions: list[str] | None) -> "Lessons":
+    def masked(cls, pairs: Iterable[Row | Pair], exceptions: list[str] | None) -> Lessons:
         lessons, protection = cls(exceptions, [], []), Protection(exceptions)
         for pair in pairs:
             spans = protection.spans(pair.source)

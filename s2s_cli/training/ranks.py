@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
@@ -19,8 +18,6 @@ from torch import Tensor
 from s2s_cli.errors import UserError
 from s2s_cli.training.helpers import LOST
 from s2s_cli.training.shared_memory import SharedMemory
-
-T = TypeVar("T")
 
 # Processes that we start see at once when another ends, and may be suspended for any time.
 LOCAL_PATIENCE, TORCHRUN_PATIENCE = timedelta(days=20), timedelta(hours=2)
@@ -36,7 +33,7 @@ class Ranks:
     memory: SharedMemory | None = None  # if all are on one CPU
 
     @classmethod
-    def of_torchrun(cls) -> "Ranks":
+    def of_torchrun(cls) -> Ranks:
         rank, size, local_rank, local_size = (int(os.environ[name]) for name in TORCHRUN_VARIABLES)
         return cls(rank, size, local_rank, local_size)
 
@@ -51,7 +48,7 @@ class Ranks:
             self.add_up(totals, totals.dtype).wait()
         return totals.tolist()
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Each rank's value."""
         values = [value] * self.size
         if self.size > 1:
