@@ -31,7 +31,7 @@ def start_module(name: str, *arguments: Path, **options: Any) -> subprocess.Pope
 class Channels(NamedTuple):
     """What a rank has open to the others of its machine, as file descriptors."""
 
-    memory: int  # a file in memory
+    memory: int  # a nameless file, which all map
     sockets: list[int]  # from the leader to each helper, or from a helper to the leader
 
 
@@ -41,8 +41,9 @@ class Helpers(ExitStack):
         self._processes: list[subprocess.Popen[bytes]] = []
         self.channels: list[Channels] = []  # of each rank; none but under Linux
         if sys.platform == "linux":
-            self.channels.append(Channels(os.memfd_create("s2s"), []))
-            self.callback(os.close, self.channels[0].memory)
+            # Not os.memfd_create, which portable builds of Python lack.
+            memory = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            self.channels.append(Channels(memory.fileno(), []))
         self.callback(self.resize, 0)
         self.resize(count)
 

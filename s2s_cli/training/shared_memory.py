@@ -45,8 +45,8 @@ class SharedMemory:
     @cached_property
     def _rows(self) -> Tensor:
         try:
-            os.ftruncate(self._channels.memory, self._size * ROW_BYTES)
-        except OSError as error:  # a limit on the size of files holds for this one too
+            os.posix_fallocate(self._channels.memory, 0, self._size * ROW_BYTES)
+        except OSError as error:  # a full disk would otherwise be a bus error
             raise UserError(f"Cannot share memory between processes: {error.strerror}. Pass --devices 1.") from error
         return torch.frombuffer(mmap.mmap(self._channels.memory, 0), dtype=torch.uint8).view(self._size, -1)
 
