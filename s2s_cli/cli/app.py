@@ -1,7 +1,6 @@
 """Joins the commands, and turns a user's mistake into a message and exit code 2."""
 
 import atexit
-import gc
 import io
 import logging
 import sys
@@ -9,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from s2s_cli.allocator import skip_last_collection
 from s2s_cli.cli import evaluate, init, inspect, report, score, serve, train, translate, vocab
 from s2s_cli.errors import UserError
 
@@ -54,7 +54,7 @@ class StderrHandler(logging.Handler):
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or Python ends by collecting all that torch has made, for a second
+    atexit.register(skip_last_collection)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
