@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import platform
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -38,9 +37,3 @@ def collector_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
-
-
-def skip_last_collection() -> None:
-    """Python would end by collecting all that torch has made, for up to a second."""
-    if "triton" not in sys.modules:  # which comes with a CUDA build, and lists its uncollected objects as leaks
-        gc.freeze()

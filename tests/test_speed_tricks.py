@@ -10,7 +10,7 @@ from helpers import NEEDS_GPU, model_config, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 
-from s2s_cli.allocator import skip_last_collection
+from s2s_cli.cli.app import skip_last_collection
 from s2s_cli.config.schema import TrainingConfig
 from s2s_cli.models.cells import ENCODER_CELLS
 from s2s_cli.models.dropout import Dropout
@@ -190,6 +190,6 @@ def test_the_sampled_softmax_has_the_exact_ones_gradients_on_average():
 
 @pytest.mark.parametrize(("modules", "skipped"), [({}, True), ({"triton": None}, False)])
 def test_the_last_collection_is_skipped_unless_triton_would_report_leaks(modules, skipped):
-    with mock.patch("s2s_cli.allocator.sys", modules=modules), mock.patch("gc.freeze") as freeze:
+    with mock.patch("s2s_cli.cli.app.sys", modules=modules), mock.patch("gc.freeze") as freeze:
         skip_last_collection()
     assert freeze.called == skipped

@@ -1,6 +1,7 @@
 """Joins the commands, and turns a user's mistake into a message and exit code 2."""
 
 import atexit
+import gc
 import io
 import logging
 import sys
@@ -8,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from s2s_cli.allocator import skip_last_collection
 from s2s_cli.cli import evaluate, init, inspect, report, score, serve, train, translate, vocab
 from s2s_cli.errors import UserError
 
@@ -51,6 +51,12 @@ class StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time: the progress bar replaces sys.stderr to keep messages above itself.
         print(record.getMessage(), file=sys.stderr)
+
+
+def skip_last_collection() -> None:
+    """Python would end by collecting all that torch has made, for up to a second."""
+    if "triton" not in sys.modules:  # which comes with a CUDA build, and lists its uncollected objects as leaks
+        gc.freeze()
 
 
 def main() -> None:
