@@ -36,7 +36,7 @@ def evaluate(
     references: Sequence[str] | None = None,
     *,
     beam: int = 1,
-) -> Scores:
+) -> "Scores":  # noqa: UP037  unquoted, `inspect.signature` would look for a name that is not imported
     """BLEU and chrF on these sentences, or else on the run's own test or validation set."""
     from s2s_cli.evaluation.metrics import Scorer
     from s2s_cli.evaluation.references import TestSet

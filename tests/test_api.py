@@ -1,5 +1,6 @@
 """The Python API, fine-tuning, alignments and the report."""
 
+import inspect
 import json
 import re
 import shutil
@@ -11,7 +12,7 @@ import pytest
 from helpers import ROOT, events, ok, refused, sets, snapshot
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from s2s_cli import Translator, UserError
+from s2s_cli import Translator, UserError, evaluate
 from s2s_cli.cli.app import app
 
 
@@ -20,6 +21,10 @@ def test_the_examples_of_the_manual_run(capsys):
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.S):
         exec(example, {})
     assert "runs/missing holds no model" in capsys.readouterr().out
+
+
+def test_the_signature_of_evaluate_can_be_read():
+    assert inspect.signature(evaluate).parameters["beam"].default == 1
 
 
 def test_threads_share_a_translator_and_get_what_the_command_gives(trained):
